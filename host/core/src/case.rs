@@ -1,0 +1,185 @@
+//! Everything that one decision depends on. It is gathered first, so the decision can be replayed.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    answer::{Action, Answer},
+    decision::Decision,
+    failure::Failure,
+    job::{self, PolicyAction},
+    policy::Policy,
+    setup::{Resources, Setup},
+};
+
+/// How much of the end of a log a strategy sees, in bytes.
+pub const LOG_TAIL: usize = 16 * 1024;
+/// How many earlier failures a strategy sees.
+pub const HISTORY: usize = 100;
+
+/// One failure, with all that the strategy and the host's rules may look at.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Case {
+    /// The task's name, such as `align[liver]`.
+    pub task: String,
+    /// The name of its group.
+    pub group: String,
+    /// Its item in the group.
+    pub item: Option<String>,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// The strategy's parameters, as JSON text.
+    pub params: Arc<str>,
+    /// How the launch ended.
+    pub failure: Failure,
+    /// The end of its log.
+    pub log_tail: Option<String>,
+    /// Where the task stood when it was launched.
+    pub standing: Standing,
+    /// How many failures of their own the group's tasks had before this one.
+    pub group_errors: u32,
+    /// The host's rules.
+    pub policy: Policy,
+    /// What another strategy made of the failure. If there is one, it answers for a fault in place of `on_fault`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fallback: Option<Answer>,
+    /// What the Job says, if the task belongs to one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub job: Option<job::Terms>,
+}
+
+impl Case {
+    /// The first failure of a task that is a group by itself, under the default policy.
+    pub fn new(task: impl Into<String>, failure: Failure) -> Self {
+        let task = task.into();
+        Self {
+            group: task.clone(),
+            task,
+            item: None,
+            labels: BTreeMap::new(),
+            params: "{}".into(),
+            failure,
+            log_tail: None,
+            standing: Standing::new(Setup::default()),
+            group_errors: 0,
+            policy: Policy::default(),
+            fallback: None,
+            job: None,
+        }
+    }
+
+    /// How many of the task's launches were aborted, this one included.
+    pub fn aborts(&self) -> u32 {
+        self.standing.aborts.saturating_add(self.failure.aborted().into())
+    }
+
+    /// Whether the failure counts as the task's own, and so spends the budgets.
+    pub fn is_own(&self) -> bool {
+        match self.matched_rule() {
+            Some(rule) => rule.action != PolicyAction::Ignore,
+            None => !self.failure.aborted() || self.aborts() > self.policy.max_aborts,
+        }
+    }
+
+    pub(crate) fn matched_rule(&self) -> Option<&job::Match> {
+        self.job.as_ref()?.matched.as_ref()
+    }
+
+    /// How many more retries the Job's `backoffLimit` allows, the one being decided included.
+    pub(crate) fn job_retries_left(&self) -> Option<u32> {
+        Some(self.job.as_ref()?.backoff_limit?.saturating_sub(self.group_errors))
+    }
+
+    /// How many more retries the Job's `backoffLimitPerIndex` allows, the one being decided included.
+    pub(crate) fn index_retries_left(&self) -> Option<u32> {
+        Some(self.job.as_ref()?.backoff_limit_per_index?.saturating_sub(self.standing.attempt.saturating_sub(1)))
+    }
+
+    /// How many more retries `maxRetries` allows, the one being decided included.
+    pub(crate) fn task_retries_left(&self) -> Option<u32> {
+        Some(self.policy.max_retries?.saturating_sub(self.standing.attempt.saturating_sub(1)))
+    }
+
+    /// How many more retries `maxErrors` allows, the one being decided included.
+    pub(crate) fn group_retries_left(&self) -> Option<u32> {
+        Some(self.policy.max_errors?.saturating_sub(self.group_errors))
+    }
+
+    /// How many more retries all budgets allow; none if none is set.
+    pub fn retries_left(&self) -> Option<u32> {
+        let budgets =
+            [self.task_retries_left(), self.group_retries_left(), self.job_retries_left(), self.index_retries_left()];
+        budgets.into_iter().flatten().min()
+    }
+
+    /// Where the task stands for its next launch, if the decision is to have one.
+    pub fn standing_after(&self, decision: &Decision) -> Option<Standing> {
+        let next = decision.next.as_ref()?;
+        let Standing { attempt, setup, history, .. } = &self.standing;
+        let mut history = history[history.len().saturating_sub(HISTORY - 1)..].to_vec();
+        history.push(PastFailure {
+            failure: self.failure.clone(),
+            attempt: *attempt,
+            aborts: self.aborts(),
+            resources: setup.resources.clone(),
+            node_selector: setup.node_selector.clone(),
+            action: decision.action,
+            note: decision.note.clone(),
+        });
+        Some(Standing { attempt: next.attempt, aborts: self.aborts(), setup: next.setup.clone(), history })
+    }
+}
+
+/// What a task carries from one launch to the next.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Standing {
+    /// The task's own try, from 1.
+    pub attempt: u32,
+    /// How many earlier launches were aborted.
+    pub aborts: u32,
+    /// What the launch is given.
+    pub setup: Setup,
+    /// The earlier failures, oldest first.
+    pub history: Vec<PastFailure>,
+}
+
+impl Standing {
+    /// A task that has not been launched yet.
+    pub fn new(setup: Setup) -> Self {
+        Self { attempt: 1, aborts: 0, setup, history: Vec::new() }
+    }
+}
+
+/// An earlier failure of a task, and what was done about it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PastFailure {
+    /// How the launch ended.
+    pub failure: Failure,
+    /// Its attempt.
+    pub attempt: u32,
+    /// How many launches had been aborted, that one included.
+    pub aborts: u32,
+    /// Its resources.
+    pub resources: Resources,
+    /// Its node selector.
+    pub node_selector: BTreeMap<String, String>,
+    /// What the host did.
+    pub action: Action,
+    /// The note of the strategy's answer.
+    pub note: Option<String>,
+}
+
+impl PastFailure {
+    /// The failure of an attempt that was retried, with nothing else known of it.
+    pub fn new(failure: Failure, attempt: u32) -> Self {
+        let (resources, node_selector) = Default::default();
+        Self { failure, attempt, aborts: 0, resources, node_selector, action: Action::Retry, note: None }
+    }
+}

@@ -1,0 +1,18 @@
+//! Decides what follows a failure, and which task is next.
+//!
+//! Knows nothing of pods, Wasm, files or the time: the clock and randomness are arguments.
+
+pub mod answer;
+pub mod backoff;
+pub mod case;
+pub mod decision;
+pub mod failure;
+pub mod graph;
+pub mod job;
+pub mod names;
+pub mod policy;
+pub mod reason;
+pub mod schedule;
+pub mod setup;
+pub mod text;
+pub mod units;
