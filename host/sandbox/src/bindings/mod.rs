@@ -1,0 +1,10 @@
+//! The types of the WIT interface, and their translation from and to those of the core.
+
+pub(crate) mod inputs;
+pub(crate) mod outputs;
+
+mod generated {
+    wasmtime::component::bindgen!({ path: "wit", world: "error-strategy" });
+}
+
+pub(crate) use generated::{ErrorStrategyPre, retrial::strategy::types};

@@ -1,0 +1,63 @@
+//! From a component's bytes to machine code: out of the cache, by a helper process, or here.
+
+mod cache;
+mod helper;
+mod process;
+mod protocol;
+
+use std::{ffi::OsString, path::PathBuf};
+
+pub use helper::compile_helper;
+use wasmtime::component::Component;
+
+use self::cache::Cache;
+use crate::{
+    load::{LoadError, quoted},
+    runtime::Runtime,
+    warm::Code,
+};
+
+/// Where components are compiled.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compiler {
+    /// In this process, under the limit on a component's size alone. This is for authors whom you trust.
+    #[default]
+    InProcess,
+    /// In a process of its own, under the limits on compile time and memory.
+    ///
+    /// These are the program and its arguments. It must call [`compile_helper`] of this same release.
+    Helper(Vec<OsString>),
+}
+
+pub(crate) struct Pipeline {
+    compiler: Compiler,
+    cache: Option<PathBuf>,
+}
+
+impl Pipeline {
+    pub(crate) fn new(compiler: Compiler, cache: Option<PathBuf>) -> Self {
+        Self { compiler, cache }
+    }
+
+    pub(crate) fn code(&self, runtime: &Runtime, digest: &str, bytes: &[u8]) -> Result<Code, LoadError> {
+        // Opened anew each time, since the folder may be cleared or mended under a process that lives long.
+        let cache = self.cache.as_deref().and_then(|folder| Cache::open(folder, runtime));
+        if let Some(cached) = cache.as_ref().and_then(|cache| cache.get(digest)) {
+            return Ok(cached);
+        }
+        let invalid = |error| LoadError::Invalid(quoted(&error));
+        let code = match &self.compiler {
+            Compiler::InProcess => runtime.engine.precompile_component(bytes).map_err(invalid)?,
+            Compiler::Helper(command) => process::compile(command, runtime, bytes)?,
+        };
+        // The kernel can take back the memory of code that is mapped from the cache.
+        if let Some(cached) = cache.and_then(|cache| cache.put(digest, &code).and_then(|()| cache.get(digest))) {
+            return Ok(cached);
+        }
+        #[expect(unsafe_code)]
+        // SAFETY: Wasmtime has just made this code, here or in the helper that the embedder named.
+        let component = unsafe { Component::deserialize(&runtime.engine, &code) }.map_err(invalid)?;
+        Ok(Code { component, is_mapped: false })
+    }
+}

@@ -1,0 +1,52 @@
+//! The interface `retrial:strategy/host`, answered from the case.
+//!
+//! It is defined by hand since the generated trait cannot reach the store, and so could not charge fuel.
+
+use retrial_core::case::{Case, HISTORY, LOG_TAIL};
+use wasmtime::component::{ComponentType, Linker, LinkerInstance, Lower};
+
+use crate::{
+    bindings::inputs,
+    call::{Call, charge, offer},
+    load::INTERFACE_VERSION,
+};
+
+/// What one earlier failure costs, as so many bytes.
+const PAST_FAILURE: usize = 1000;
+
+pub(crate) fn add_to_linker(linker: &mut Linker<Call>) -> wasmtime::Result<()> {
+    let host = &mut linker.instance(&format!("retrial:strategy/host@{INTERFACE_VERSION}"))?;
+    offer_sized(host, "params", |case| (case.params.to_string(), case.params.len()))?;
+    offer_sized(host, "labels", |case| {
+        (inputs::entries(&case.labels), case.labels.iter().map(|(key, value)| key.len() + value.len()).sum())
+    })?;
+    offer_sized(host, "history", |case| {
+        let history = &case.standing.history;
+        let latest = &history[history.len().saturating_sub(HISTORY)..];
+        (latest.iter().map(|past| inputs::past_failure(case, past)).collect::<Vec<_>>(), latest.len() * PAST_FAILURE)
+    })?;
+    offer_sized(host, "log-tail", |case| {
+        let tail = case.log_tail.as_ref().map(|log| &log[log.ceil_char_boundary(log.len().saturating_sub(LOG_TAIL))..]);
+        (tail.map(str::to_owned), tail.map_or(0, str::len))
+    })?;
+    offer(host, "retries-left", |call, ()| call.case.retries_left())?;
+    offer(host, "ceilings", |call, ()| inputs::resources(&call.case.policy.resource_limits))?;
+    host.func_wrap("log", |mut store, (message,): (String,)| {
+        charge(&mut store, message.len())?;
+        store.data_mut().log.write(message);
+        Ok(())
+    })
+}
+
+/// Offers a function whose `answer` also says how many bytes to charge for.
+fn offer_sized<T: ComponentType + Lower + 'static>(
+    to: &mut LinkerInstance<'_, Call>,
+    name: &str,
+    answer: fn(&Case) -> (T, usize),
+) -> wasmtime::Result<()> {
+    to.func_wrap(name, move |mut store, ()| {
+        let (value, bytes) = answer(&store.data().case);
+        charge(&mut store, bytes)?;
+        Ok((value,))
+    })
+}
