@@ -1,0 +1,109 @@
+//! What a run is to do, as the engine and its backends need it.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+
+use retrial_core::{graph::Graph, policy::Policy, setup::Setup};
+
+/// The tasks of one run.
+#[derive(Debug)]
+pub struct Plan {
+    /// The groups, in the order in which `graph` was given them.
+    pub groups: Vec<Arc<Group>>,
+    /// What each task needs.
+    pub graph: Graph,
+    /// Whether a run with an ignored task fails at its end.
+    pub fail_on_ignore: bool,
+    /// Where local tasks run.
+    pub folder: PathBuf,
+}
+
+/// Tasks that differ only in their item.
+#[derive(Debug, Default)]
+pub struct Group {
+    /// The name that its tasks' names begin with.
+    pub name: String,
+    /// One for each task; none for a group of one, whose task has the group's name.
+    pub items: Option<Vec<Item>>,
+    /// What each task runs.
+    pub command: Command,
+    /// The container's image.
+    pub image: Option<String>,
+    /// Environment variables, to reach the task unchanged.
+    pub env: BTreeMap<String, String>,
+    /// Labels for the strategy and the pod.
+    pub labels: BTreeMap<String, String>,
+    /// The pod (`metadata` and `spec`) that the rest is written into.
+    pub pod: Option<serde_json::Value>,
+    /// The task's container in `pod`; none leaves the choice to the classifier's rules.
+    pub container: Option<String>,
+    /// What the first launch is given, within the policy's ceilings.
+    pub setup: Setup,
+    /// The strategy, as the user named it.
+    pub strategy: String,
+    /// The strategy's parameters, as JSON text.
+    pub params: Arc<str>,
+    /// The host's rules.
+    pub policy: Policy,
+    /// How long a pod may wait for a node; none for ever.
+    pub max_submit_await: Option<Duration>,
+    /// How long a pod that has a node may take to start.
+    pub start_timeout: Duration,
+    /// How long a cause that might be mended, such as a missing Secret, is waited out.
+    pub grace: Duration,
+}
+
+/// What sets one task of a group apart.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Item {
+    /// As in `align[liver]`.
+    pub name: String,
+    /// The columns of its row in a sample sheet, as environment variables. They outrank the group's.
+    pub variables: Vec<(Arc<str>, String)>,
+}
+
+/// What a task runs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    /// A program and its arguments, to reach it unchanged.
+    Program(Vec<String>),
+    /// The text of a script.
+    Script(String),
+    /// Whatever the container in the group's `pod` says, read by Kubernetes' rules. A local run
+    /// has no pod, and runs these words instead; they are empty if only the image knows them.
+    Pod(Vec<String>),
+}
+
+impl Default for Command {
+    fn default() -> Self {
+        Self::Pod(Vec::new())
+    }
+}
+
+impl Group {
+    /// The item of the task at `index`.
+    pub fn item(&self, index: usize) -> Option<&Item> {
+        self.items.as_ref()?.get(index)
+    }
+
+    /// The name of the task at `index`.
+    pub fn task_name(&self, index: usize) -> String {
+        self.item(index).map_or_else(|| self.name.clone(), |item| format!("{}[{}]", self.name, item.name))
+    }
+}
+
+/// The words that run `script` once it is saved at `path`.
+///
+/// The `#!` line is read here and not by the kernel, so the file need not be executable.
+pub fn script_command(script: &str, path: &str) -> Vec<String> {
+    // `command` keeps a shell that lacks pipefail from exiting over it.
+    const STRICT: &str = r#"command set -o pipefail 2>/dev/null; set -eu; . "$0""#;
+    let interpreter = script.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim);
+    let words = match interpreter.filter(|line| !line.is_empty()) {
+        None => vec!["sh", "-c", STRICT, path],
+        Some(line) => match line.split_once(char::is_whitespace) {
+            Some((program, argument)) => vec![program, argument.trim_start(), path],
+            None => vec![line, path],
+        },
+    };
+    words.into_iter().map(str::to_owned).collect()
+}

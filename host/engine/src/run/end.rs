@@ -1,0 +1,140 @@
+//! What follows the end of a launch, and how a run is stopped.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use retrial_core::{
+    answer::{Action, Reply},
+    case::{Case, Standing},
+    decision::decide,
+    failure::Failure,
+    graph::TaskId,
+    reason,
+    schedule::Status,
+};
+
+use super::{Message, Phase, Run, Stop};
+use crate::{
+    journal::{self, Decided, Fact},
+    record::status_after,
+};
+
+impl Run<'_> {
+    pub(super) fn on_success(&mut self, task: TaskId, run_time: Option<Duration>) -> Result<(), journal::Error> {
+        self.book.write(Fact::Succeeded { task: self.open[&task].launch.task(), run_time })?;
+        self.close(task, true);
+        self.end(task, Status::Succeeded)
+    }
+
+    pub(super) fn ask_strategy(&mut self, task: TaskId, failure: Failure, log_tail: Option<String>) {
+        let open = self.open_mut(task);
+        let launch = open.launch.clone();
+        let phase = std::mem::replace(&mut open.phase, Phase::Deciding);
+        self.running -= usize::from(matches!(phase, Phase::Running));
+        let (group, number) = (&launch.group, self.settings.plan.graph.place_of(task).0);
+
+        let mut case = Case::new(launch.task(), failure);
+        let retry = self.book.record.task(&case.task).and_then(|task| task.retry.as_ref());
+        case.standing = retry.map_or_else(|| Standing::new(launch.setup.clone()), |retry| retry.standing.clone());
+        case.group = group.name.clone();
+        case.item = group.item(launch.index).map(|item| item.name.clone());
+        case.labels = group.labels.clone();
+        case.params = group.params.clone();
+        case.policy = group.policy.clone();
+        case.log_tail = log_tail;
+        case.group_errors = self.group_errors[number];
+        self.group_errors[number] += u32::from(case.is_own());
+
+        let (case, asked_at) = (Arc::new(case), Instant::now());
+        let reply = self.settings.strategies[number].ask(case.clone());
+        self.chores
+            .spawn(async move { Ok(Some(Message::Answered { task, case, reply: Box::new(reply.await), asked_at })) });
+    }
+
+    pub(super) fn on_answer(
+        &mut self,
+        task: TaskId,
+        case: Arc<Case>,
+        reply: Reply,
+        asked_at: Instant,
+    ) -> Result<(), journal::Error> {
+        let decision = decide(&case, &reply.answer);
+        let (action, delay) = (decision.action, decision.next.as_ref().map(|next| next.delay));
+        let had_a_place = case.failure.reason.as_deref() != Some(reason::CREATE_REFUSED);
+        let launch = &self.open[&task].launch;
+        self.book.write(Fact::Failed(Box::new(Decided {
+            launch: launch.name.clone(),
+            strategy: launch.group.strategy.clone(),
+            decision_micros: asked_at.elapsed().as_micros().try_into().unwrap_or(u64::MAX),
+            case,
+            reply,
+            decision,
+        })))?;
+        self.close(task, had_a_place);
+        match status_after(action) {
+            None if self.stop.is_none() => self.schedule.requeue(task, delay.map(|delay| Instant::now() + delay)),
+            status => self.end(task, status.unwrap_or(Status::Cancelled))?,
+        }
+        match action {
+            Action::Retry | Action::Ignore => Ok(()),
+            Action::Finish => self.stop(Stop::Finish),
+            Action::Terminate => self.stop(Stop::Terminate),
+        }
+    }
+
+    pub(super) fn stop(&mut self, stop: Stop) -> Result<(), journal::Error> {
+        if self.stop >= Some(stop) {
+            return Ok(());
+        }
+        self.stop = Some(stop);
+        self.schedule.cancel_waiting();
+        self.open.keys().copied().collect::<Vec<_>>().into_iter().try_for_each(|task| self.cancel_if_stopped(task))
+    }
+
+    /// Cancels the task's launch if the run's stop calls for that. A reply or a decision is waited for.
+    pub(super) fn cancel_if_stopped(&mut self, task: TaskId) -> Result<(), journal::Error> {
+        let (Some(stop), Some(open)) = (self.stop, self.open.get(&task)) else { return Ok(()) };
+        let cancel = match open.phase {
+            Phase::Creating(_) | Phase::Deciding => false,
+            Phase::Queued => true,
+            // A pod that no node takes would keep a finishing run waiting for ever.
+            Phase::Starting { stuck } => stop > Stop::Finish || (stuck && open.node.is_none()),
+            Phase::Running => stop > Stop::Finish,
+        };
+        if cancel {
+            self.book.write(Fact::Cancelled { task: open.launch.task() })?;
+            self.close(task, false);
+            self.end(task, Status::Cancelled)?;
+        }
+        Ok(())
+    }
+
+    /// Lets go of a launch whose end is recorded, and has the backend remove it.
+    fn close(&mut self, task: TaskId, freed_a_place: bool) {
+        let open = self.open.remove(&task).expect("the task has an open launch");
+        self.running -= usize::from(matches!(open.phase, Phase::Running));
+        if let Some(pass) = open.pass {
+            self.gate.on_withdrawn(pass);
+        }
+        let backend = self.settings.backend.clone();
+        self.removals += 1;
+        self.act(async move {
+            backend.remove(&open.launch.name).await;
+            Message::Removed { freed_a_place }
+        });
+    }
+
+    fn end(&mut self, task: TaskId, status: Status) -> Result<(), journal::Error> {
+        let skipped = self.schedule.end(task, status);
+        self.record_skipped(skipped)
+    }
+
+    pub(super) fn record_skipped(&mut self, tasks: Vec<TaskId>) -> Result<(), journal::Error> {
+        tasks.into_iter().try_for_each(|task| {
+            let (group, index) = self.settings.plan.graph.place_of(task);
+            self.book.write(Fact::Skipped { task: self.settings.plan.groups[group].task_name(index) })
+        })
+    }
+}

@@ -1,0 +1,109 @@
+//! From a task that is ready to a launch that exists.
+
+use std::{sync::Arc, time::Instant};
+
+use retrial_core::{backoff::Pass, graph::TaskId};
+
+use super::{Message, Open, Phase, Run, Stop};
+use crate::{
+    backend::{Event, Launch, Refusal, Reporter},
+    identity,
+    journal::{self, Fact},
+};
+
+impl Run<'_> {
+    /// Creates what the schedule, `parallel` and the gate allow, and says when to try again.
+    pub(super) fn launch_what_may_go(&mut self) -> Result<Option<Instant>, journal::Error> {
+        let now = Instant::now();
+        let mut gate_opens_at = None;
+        while self.schedule.has_ready(now) && self.schedule.active() < self.settings.parallel {
+            match self.gate.admit(now) {
+                Ok(pass) => self.create_next(pass)?,
+                Err(at) => {
+                    gate_opens_at = at;
+                    break;
+                }
+            }
+        }
+        Ok(gate_opens_at.into_iter().chain(self.schedule.next_delay_end()).min())
+    }
+
+    fn create_next(&mut self, pass: Pass) -> Result<(), journal::Error> {
+        let task = match self.gate.backoff().delay() {
+            Some(delay) if !pass.is_refill() => {
+                self.book.write(Fact::BackoffDelayed { delay })?;
+                self.schedule.take_in_rotation(fastrand::u64(..))
+            }
+            _ => self.schedule.take_next(),
+        };
+        let task = task.expect("a task is ready");
+        // After a refusal the same launch goes again, under the same name.
+        let (launch, node) = match self.open.remove(&task) {
+            Some(open) => (open.launch, open.node),
+            None => (self.record_new_launch(task)?, None),
+        };
+        let (backend, reporter) = (self.settings.backend.clone(), self.reporter(task, &launch));
+        self.open
+            .insert(task, Open { launch: launch.clone(), phase: Phase::Creating(Vec::new()), pass: Some(pass), node });
+        self.act(async move { Message::Replied { task, reply: backend.create(launch, reporter).await } });
+        Ok(())
+    }
+
+    fn record_new_launch(&mut self, task: TaskId) -> Result<Arc<Launch>, journal::Error> {
+        let (group, index) = self.settings.plan.graph.place_of(task);
+        let group = self.settings.plan.groups[group].clone();
+        let task = group.task_name(index);
+        let recorded = self.book.record.task(&task).expect("every task was planned");
+        let name = identity::launch_name(&self.book.record.run, &task, recorded.names_used + 1);
+        let (attempt, mut setup) = match &recorded.retry {
+            None => (1, group.setup.clone()),
+            Some(retry) => {
+                let formula = group.policy.per_attempt.times(retry.standing.attempt);
+                (retry.standing.attempt, retry.standing.setup.rebased(&recorded.launched_on, &group.setup, &formula))
+            }
+        };
+        // The file may have lowered its ceilings since the retry was decided.
+        setup.resources = setup.resources.at_most(&group.policy.resource_limits);
+        let work = identity::work(&group, index);
+        self.book.write(Fact::Launched { task, launch: name.clone(), attempt, setup: setup.clone(), work })?;
+        Ok(Arc::new(Launch { name, group, index, attempt, setup }))
+    }
+
+    pub(super) fn reporter(&self, task: TaskId, launch: &Arc<Launch>) -> Reporter {
+        let (sender, launch) = (self.sender.clone(), launch.clone());
+        Arc::new(move |event| _ = sender.send(Message::Heard { task, launch: launch.clone(), event }))
+    }
+
+    pub(super) fn on_reply(&mut self, task: TaskId, reply: Result<(), Refusal>) -> Result<(), journal::Error> {
+        let Phase::Creating(mut news) = std::mem::replace(&mut self.open_mut(task).phase, Phase::Queued) else {
+            unreachable!("only its reply takes a launch out of `Creating`");
+        };
+        match reply {
+            Ok(()) if news.is_empty() => news.push(Event::Appeared),
+            Ok(()) => {}
+            Err(Refusal::Failed(failure)) => news.push(Event::Failed { failure, log_tail: None }),
+            Err(Refusal::Passing { cause, message, retry_after }) => {
+                let open = self.open.get_mut(&task).expect("it was just replied to");
+                let pass = open.pass.as_mut().expect("a create has a pass");
+                let refused = Fact::Refused { task: open.launch.task(), cause, message, refill: pass.is_refill() };
+                let transition = self.gate.on_refused(Instant::now(), pass, cause, retry_after);
+                if !pass.is_refill() {
+                    self.schedule.note_start(task, false);
+                }
+                self.book.write(refused)?;
+                self.record_transition(transition)?;
+                if self.stop.is_none() {
+                    self.schedule.requeue(task, None);
+                }
+            }
+            Err(Refusal::Fatal(trouble)) => {
+                if !self.troubles.contains(&trouble) {
+                    self.troubles.push(trouble);
+                }
+                self.stop(Stop::Terminate)?;
+            }
+        }
+        news.into_iter().try_for_each(|event| self.on_event(task, event))?;
+        self.cancel_if_stopped(task)
+    }
+}

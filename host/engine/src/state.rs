@@ -1,0 +1,113 @@
+//! A run's state folder: its journal, its logs, and the lock that keeps a second run out.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    backend::Logs,
+    journal::{self, Extent, Writer},
+    record::Record,
+};
+
+const JOURNAL: &str = "journal.jsonl";
+const LOGS: &str = "logs";
+
+/// A state folder that cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The system refused.
+    #[error("cannot use the state folder {}: {cause}. Mend that, or name another with --state-dir", .0.display(), cause = .1)]
+    Folder(PathBuf, io::Error),
+    /// Another run holds the lock.
+    #[error("another retrial is running in the state folder {}: wait for it, or name another with --state-dir", .0.display())]
+    Busy(PathBuf),
+    /// The folder holds a run that was cut off.
+    #[error(
+        "the run in the state folder {} was cut off, and may have pods that still run. Continue it with --resume, \
+         or start a new one in another folder with --state-dir",
+        .0.display()
+    )]
+    Unfinished(PathBuf),
+    /// The folder's `logs` belongs to something else.
+    #[error("{} is not from a run of retrial, which needs that name: choose a folder of its own with --state-dir", .0.display())]
+    Foreign(PathBuf),
+    /// The journal cannot be used.
+    #[error(transparent)]
+    Journal(#[from] journal::Error),
+}
+
+/// A state folder that this process has to itself.
+pub struct State {
+    /// The folder, as an absolute path.
+    pub folder: PathBuf,
+    /// What the journal holds: nothing for a new run.
+    pub record: Record,
+    /// Whether the journal ends in a torn record, which is dropped.
+    pub torn: bool,
+    /// Where the folder's last run was moved to, to make room for this one.
+    pub moved_to: Option<PathBuf>,
+    pub(crate) writer: Writer,
+    /// The system lifts the lock when the process ends, however it does.
+    pub(crate) lock: File,
+}
+
+/// The journal of the state folder at `folder`.
+pub fn journal_in(folder: &Path) -> PathBuf {
+    folder.join(JOURNAL)
+}
+
+/// The logs of the state folder at `folder`.
+pub fn logs_in(folder: &Path) -> Logs {
+    Logs(folder.join(LOGS))
+}
+
+impl State {
+    /// Takes the folder, to continue the run in it or, without `resume`, to start a new one.
+    pub fn open(folder: &Path, resume: bool) -> Result<Self, Error> {
+        let unusable = |cause| Error::Folder(folder.to_owned(), cause);
+        fs::create_dir_all(folder).map_err(unusable)?;
+        let (path, Logs(logs)) = (journal_in(folder), logs_in(folder));
+        let lock = File::options().append(true).create(true).open(folder.join("lock")).map_err(unusable)?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::Busy(folder.to_owned()),
+            TryLockError::Error(cause) => unusable(cause),
+        })?;
+
+        let (mut record, mut extent) = match path.try_exists().map_err(unusable)? {
+            true => Record::read(&path)?,
+            false if fs::read_dir(&logs).is_ok_and(|mut files| files.next().is_some()) => {
+                return Err(Error::Foreign(logs));
+            }
+            false => Default::default(),
+        };
+        let mut moved_to = None;
+        if !resume && extent.lines > 0 {
+            if record.status.is_none() {
+                return Err(Error::Unfinished(folder.to_owned()));
+            }
+            moved_to = Some(move_aside(folder, &record).map_err(unusable)?);
+            (record, extent) = (Record::default(), Extent::default());
+        }
+        if record.run.is_empty() {
+            record.run = std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect();
+        }
+        let writer = Writer::open(&path, extent)?;
+        fs::create_dir_all(logs).map_err(unusable)?;
+        let folder = std::path::absolute(folder).map_err(unusable)?;
+        Ok(Self { folder, record, torn: extent.torn, moved_to, writer, lock })
+    }
+}
+
+/// The journal goes last, so that a move that was cut off is taken up again.
+fn move_aside(folder: &Path, record: &Record) -> io::Result<PathBuf> {
+    let run: String = record.run.chars().filter(char::is_ascii_alphanumeric).collect();
+    let aside = folder.join("previous").join(format!("{}-{run}", record.span.from.strftime("%Y%m%dT%H%M%SZ")));
+    fs::create_dir_all(&aside)?;
+    for name in [LOGS, JOURNAL].into_iter().filter(|name| folder.join(name).exists()) {
+        fs::rename(folder.join(name), aside.join(name))?;
+    }
+    Ok(aside)
+}

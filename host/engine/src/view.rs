@@ -1,0 +1,215 @@
+//! The JSON that commands print. Programs depend on these keys: add to them, and change none.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use retrial_core::{
+    answer::Reply,
+    decision::Decision,
+    failure::{Class, Failure, Limit},
+    schedule::Status,
+    units::{Bytes, Cpus, duration},
+};
+use serde::Serialize;
+
+use crate::{
+    backend::Logs,
+    journal::RunStatus,
+    record::{End, Launch, Period, Record, Task},
+};
+
+/// What became of a launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// It has not ended.
+    Pending,
+    /// It succeeded.
+    Succeeded,
+    /// It failed.
+    Failed,
+    /// The run stopped it.
+    Cancelled,
+}
+
+impl Outcome {
+    /// The name in JSON and tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+/// The keys that `explain` prints for a pod and `run` for a launch. What does not apply is null.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the fields are those of `Failure`")]
+pub struct OutcomeView<'a> {
+    pub outcome: Outcome,
+    pub class: Option<Class>,
+    pub termination_reason: Option<&'a str>,
+    pub exit_status: Option<i32>,
+    pub aborted: Option<bool>,
+    pub started: bool,
+    pub limit: Option<Limit>,
+    pub container: Option<&'a str>,
+    pub node: Option<&'a str>,
+    pub message: Option<&'a str>,
+    pub run_time_ms: Option<u64>,
+    pub strategy: Option<&'a Reply>,
+    pub decision: Option<&'a Decision>,
+}
+
+impl<'a> OutcomeView<'a> {
+    /// A launch that has not ended. `waiting` says why it has not started.
+    pub fn pending(started: bool, node: Option<&'a str>, waiting: Option<&'a str>) -> Self {
+        Self {
+            outcome: Outcome::Pending,
+            class: None,
+            termination_reason: None,
+            exit_status: None,
+            aborted: None,
+            started,
+            limit: None,
+            container: None,
+            node,
+            message: waiting,
+            run_time_ms: None,
+            strategy: None,
+            decision: None,
+        }
+    }
+
+    /// A launch that succeeded.
+    pub fn succeeded(node: Option<&'a str>, run_time: Option<Duration>) -> Self {
+        Self {
+            outcome: Outcome::Succeeded,
+            exit_status: Some(0),
+            aborted: Some(false),
+            run_time_ms: run_time.map(duration::millis),
+            ..Self::pending(true, node, None)
+        }
+    }
+
+    /// A launch that failed, with what the strategy and the host made of that.
+    pub fn failed(failure: &'a Failure, reply: &'a Reply, decision: &'a Decision) -> Self {
+        Self {
+            outcome: Outcome::Failed,
+            class: Some(failure.class),
+            termination_reason: failure.reason.as_deref(),
+            exit_status: failure.exit_status,
+            aborted: Some(failure.aborted()),
+            started: failure.started,
+            limit: failure.limit,
+            container: failure.container.as_deref(),
+            node: failure.node.as_deref(),
+            message: failure.message.as_deref(),
+            run_time_ms: failure.run_time.map(duration::millis),
+            strategy: Some(reply),
+            decision: Some(decision),
+        }
+    }
+}
+
+/// One launch of a run.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[expect(missing_docs, reason = "the fields are those of `Launch` and `Setup`")]
+pub struct LaunchView<'a> {
+    pub name: &'a str,
+    pub attempt: u32,
+    pub memory_bytes: Option<Bytes>,
+    pub millicpus: Option<Cpus>,
+    pub disk_bytes: Option<Bytes>,
+    pub time_ms: Option<u64>,
+    pub other_resources: &'a BTreeMap<String, u64>,
+    pub created_at: Option<Timestamp>,
+    pub started_at: Option<Timestamp>,
+    pub ended_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub outcome: OutcomeView<'a>,
+    pub log: String,
+}
+
+impl<'a> LaunchView<'a> {
+    /// A launch whose log is among `logs`.
+    pub fn of(launch: &'a Launch, logs: &Logs) -> Self {
+        let (node, resources) = (launch.node.as_deref(), &launch.setup.resources);
+        let pending = OutcomeView::pending(launch.started_at.is_some(), node, launch.waiting.as_deref());
+        let outcome = match launch.end.as_ref().map(|(_, end)| end) {
+            None => pending,
+            Some(End::Cancelled) => OutcomeView { outcome: Outcome::Cancelled, ..pending },
+            Some(End::Succeeded(run_time)) => OutcomeView::succeeded(node, *run_time),
+            Some(End::Failed(failed)) => {
+                OutcomeView { node, ..OutcomeView::failed(&failed.failure, &failed.reply, &failed.decision) }
+            }
+        };
+        Self {
+            name: &launch.name,
+            attempt: launch.attempt,
+            memory_bytes: resources.memory,
+            millicpus: resources.cpus,
+            disk_bytes: resources.disk,
+            time_ms: resources.time.map(duration::millis),
+            other_resources: &resources.other,
+            created_at: launch.created_at,
+            started_at: launch.started_at,
+            ended_at: launch.end.as_ref().map(|(at, _)| *at),
+            outcome,
+            log: logs.of(&launch.name).display().to_string(),
+        }
+    }
+}
+
+/// A whole run, as `run --json` prints it. Tasks are made one at a time, as they are written.
+pub fn run<'a>(record: &'a Record, logs: &'a Logs) -> impl Serialize + 'a {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct RunView<'a, T, D> {
+        status: &'static str,
+        run: &'a str,
+        began_at: Timestamp,
+        ended_at: Option<Timestamp>,
+        refused_creates: u64,
+        backoffs: &'a [Period],
+        tasks: T,
+        dropped_tasks: D,
+    }
+
+    #[derive(Serialize)]
+    struct TaskView<'a> {
+        name: &'a str,
+        group: &'a str,
+        status: &'static str,
+        launches: Vec<LaunchView<'a>>,
+    }
+
+    let task = move |task: &'a Task| TaskView {
+        name: &task.name,
+        group: &task.group,
+        status: task.status.map_or("pending", Status::name),
+        launches: task.made_launches().map(|launch| LaunchView::of(launch, logs)).collect(),
+    };
+    RunView {
+        status: record.status.map_or("pending", RunStatus::name),
+        run: &record.run,
+        began_at: record.span.from,
+        ended_at: record.status.map(|_| record.span.until),
+        refused_creates: record.refused_creates,
+        backoffs: &record.backoffs,
+        tasks: Lazy(record.tasks().map(task)),
+        dropped_tasks: Lazy(record.dropped_tasks().map(task)),
+    }
+}
+
+struct Lazy<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Lazy<I> {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.0.clone())
+    }
+}
