@@ -1,0 +1,112 @@
+//! Asks a pod's Events why it waits, where its status does not say.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Event, Pod};
+use kube::core::ObjectList;
+use retrial_core::units::duration;
+use tokio::time::Instant;
+
+use super::sighting::{is_running, statuses};
+use crate::{cluster::Cluster, fault::Fault};
+
+/// Most pods start sooner than this, and cost no request.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// The ordinary Events which show that an earlier warning no longer holds.
+const PROGRESS: [&str; 4] = ["Pulling", "Pulled", "Created", "Started"];
+/// Warnings that hold nothing up, and that some clusters give every pod.
+const HARMLESS: [&str; 3] = ["MissingClusterDNS", "DNSConfigForming", "FailedToRetrieveImagePullSecret"];
+
+/// When to read one pod's Events.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Events {
+    due: Option<Instant>,
+    reads: u32,
+    forbidden: bool,
+}
+
+impl Events {
+    pub(crate) fn due(&self) -> Option<Instant> {
+        self.due
+    }
+
+    /// Takes in the newest state of a pod that has no verdict.
+    pub(crate) fn consider(&mut self, pod: &Pod) {
+        let pause = duration::doubled(FIRST_PAUSE, self.reads, LONGEST_PAUSE);
+        self.due = (is_silent(pod) && !self.forbidden).then(|| self.due.unwrap_or_else(|| Instant::now() + pause));
+    }
+
+    /// The reason and the message of each Event that bears on the wait, oldest first.
+    pub(crate) async fn read(&mut self, cluster: &Cluster, pod: &Pod) -> Result<Vec<(String, String)>, Fault> {
+        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+        let path = cluster.path(&format!("events?fieldSelector=involvedObject.uid={uid}"));
+        let listed = cluster.get::<ObjectList<Event>>(&path).await;
+        self.forbidden = listed.as_ref().is_err_and(|fault| !fault.is_passing());
+        (self.due, self.reads) = (None, self.reads.saturating_add(1));
+        self.consider(pod);
+        if self.forbidden { Ok(Vec::new()) } else { Ok(telling(listed?.items)) }
+    }
+}
+
+/// Whether the pod has a node, and its status says no more than that it is being set up.
+fn is_silent(pod: &Pod) -> bool {
+    let has_node = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
+    let waits: Vec<_> = statuses(pod).filter_map(|status| status.state.as_ref()?.waiting.as_ref()).collect();
+    let ordinary = |reason: Option<&str>| matches!(reason, None | Some("" | "ContainerCreating" | "PodInitializing"));
+    has_node
+        && pod.metadata.deletion_timestamp.is_none()
+        && !statuses(pod).any(is_running)
+        && (!waits.is_empty() || statuses(pod).next().is_none())
+        && waits.iter().all(|wait| ordinary(wait.reason.as_deref()))
+}
+
+fn telling(mut events: Vec<Event>) -> Vec<(String, String)> {
+    events.retain(|event| match (event.type_.as_deref(), event.reason.as_deref().unwrap_or_default()) {
+        (Some("Warning"), reason) => !HARMLESS.contains(&reason),
+        (_, reason) => PROGRESS.contains(&reason),
+    });
+    // The list comes by name, which ends in the time of the first occurrence: that settles ties.
+    events.sort_by_key(|event| {
+        let in_series = event.series.as_ref().and_then(|series| series.last_observed_time.as_ref());
+        let precise = in_series.or(event.event_time.as_ref()).map(|time| time.0);
+        event.last_timestamp.as_ref().map(|time| time.0).or(precise)
+    });
+    events.into_iter().map(|event| (event.reason.unwrap_or_default(), event.message.unwrap_or_default())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_a_placed_pod_that_gives_no_reason_is_silent() {
+        let silent = |node: Option<&str>, state: Value| {
+            let status = json!({"containerStatuses": [{"state": state}]});
+            is_silent(&from_value(json!({"spec": {"nodeName": node}, "status": status})).unwrap())
+        };
+        assert!(silent(Some("n"), json!({"waiting": {"reason": "ContainerCreating"}})));
+        assert!(!silent(None, json!({"waiting": {"reason": "ContainerCreating"}})));
+        assert!(!silent(Some("n"), json!({"waiting": {"reason": "ErrImagePull"}})));
+        assert!(!silent(Some("n"), json!({"running": {}})));
+        assert!(!silent(Some("n"), json!({"terminated": {"exitCode": 0}})));
+    }
+
+    #[test]
+    fn warnings_and_signs_of_progress_come_in_the_order_of_their_last_occurrence() {
+        let event = |kind, reason, second: u8| {
+            let last = format!("2026-01-01T00:00:{second:02}Z");
+            from_value(json!({"metadata": {}, "type": kind, "reason": reason, "lastTimestamp": last})).unwrap()
+        };
+        let events = vec![
+            event("Normal", "Pulling", 9),
+            event("Normal", "Scheduled", 1),
+            event("Warning", "MissingClusterDNS", 7),
+            event("Warning", "FailedMount", 5),
+        ];
+        let reasons: Vec<_> = telling(events).into_iter().map(|(reason, _)| reason).collect();
+        assert_eq!(reasons, ["FailedMount", "Pulling"]);
+    }
+}

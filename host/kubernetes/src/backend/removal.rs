@@ -1,0 +1,250 @@
+//! Keeps a pod's log, deletes the pod, and waits until it is gone.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use retrial_core::{text::printable, units::duration};
+use serde_json::{Value, json};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout_at},
+};
+
+use super::{
+    log::Log,
+    registry::{Inbox, News, Run},
+    sighting::{Sighting, has_ended, is_running, is_terminated, statuses},
+};
+use crate::{
+    cluster::Retries,
+    fault::Fault,
+    observe::{Verdict, snapshot, task_container},
+};
+
+/// The seconds that a running pod gets to stop in, unless its template says otherwise.
+const STOP_SECONDS: u64 = 5;
+/// What Kubernetes fills in for a template that does not.
+const DEFAULT_STOP_SECONDS: u64 = 30;
+/// How long after its time a pod may take to go before it is forced: its node may be dead.
+const OVERDUE: Duration = Duration::from_secs(15);
+/// How long a finalizer that someone else added is waited for, and the watch's last word.
+const LINGER: Duration = Duration::from_secs(10);
+/// Nobody is kept waiting for a removal whose requests have failed for this long.
+pub(super) const STUCK_AFTER: Duration = Duration::from_secs(20);
+/// A log is given up when it has failed this often, or for this long, while the API server was well.
+const LOG_TRIES: u32 = 7;
+const LOG_PATIENCE: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    Working,
+    Stuck,
+    Done,
+}
+
+/// One pod, with all that it takes to remove it.
+pub(super) struct Removal {
+    pub run: Arc<Run>,
+    pub name: String,
+    pub inbox: Inbox,
+    pub sighting: Sighting,
+    /// Whose log is kept.
+    pub container: Option<String>,
+    log: Log,
+    /// Whether the log is whole, or past getting.
+    log_settled: bool,
+    stop_seconds: u64,
+    progress: watch::Sender<Progress>,
+}
+
+impl Removal {
+    pub(super) fn new(
+        run: Arc<Run>,
+        name: &str,
+        own_stop_seconds: Option<u64>,
+        inbox: Inbox,
+        progress: watch::Sender<Progress>,
+    ) -> Self {
+        Self {
+            log: Log::new(run.cluster.clone(), name, run.logs.of(name)),
+            run,
+            name: name.to_owned(),
+            inbox,
+            sighting: Sighting::default(),
+            container: None,
+            log_settled: false,
+            stop_seconds: own_stop_seconds.unwrap_or(STOP_SECONDS),
+            progress,
+        }
+    }
+
+    pub(super) fn of_stray(run: Arc<Run>, pod: Arc<Pod>, inbox: Inbox, progress: watch::Sender<Progress>) -> Self {
+        let seconds = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds?.try_into().ok());
+        let own = seconds.filter(|seconds| *seconds != DEFAULT_STOP_SECONDS);
+        let mut removal = Self::new(run, &pod.name_any(), own, inbox, progress);
+        removal.log_settled = removal.log.has_file() && has_ended(&pod);
+        removal.sighting.see(pod);
+        removal
+    }
+
+    /// Reads the pod afresh, and says whether it is there.
+    pub(super) async fn read(&mut self) -> Result<bool, Fault> {
+        match self.run.cluster.find_pod(&self.name).await?.filter(|pod| self.run.owns(pod)) {
+            Some(pod) => _ = self.sighting.see(Arc::new(pod)),
+            None => self.sighting.miss(),
+        }
+        Ok(self.sighting.present().is_some())
+    }
+
+    pub(super) async fn remove(mut self, may_exist: bool) {
+        let mut retries = Retries::default();
+        while may_exist && self.sighting.last().is_none() {
+            match self.read().await {
+                Err(fault) if fault.is_passing() => self.pause(&mut retries, &fault).await,
+                _ => break,
+            }
+        }
+        self.keep_log().await;
+        self.follow_log();
+        if let Err(fault) = self.delete().await {
+            tracing::warn!("cannot delete the pod {}: {}", self.name, printable(&fault.to_string()));
+        }
+        self.log.finish().await;
+        self.retire().await;
+    }
+
+    /// Stays for as long as late news of the pod could make it pass for a stray.
+    async fn retire(mut self) {
+        let removed = self.sighting.last().map(|pod| pod.uid());
+        if self.sighting.may_echo() {
+            self.progress.send_replace(Progress::Done);
+            let deadline = Instant::now() + LINGER;
+            while self.sighting.may_echo() && self.hear(deadline).await {}
+        }
+        self.run.forget(&self.name);
+        while self.hear(Instant::now()).await {}
+        if let Some(namesake) = self.sighting.present().filter(|pod| Some(pod.uid()) != removed) {
+            self.run.deliver(&self.name, News::Seen(namesake));
+        }
+        self.progress.send_replace(Progress::Done);
+    }
+
+    async fn delete(&mut self) -> Result<(), Fault> {
+        let Some(pod) = self.sighting.present() else { return Ok(()) };
+        if !has_ended(&pod) && self.stop_seconds > 0 {
+            self.request_deletion(self.stop_seconds).await?;
+            let deadline = Instant::now() + Duration::from_secs(self.stop_seconds).min(duration::LONGEST) + OVERDUE;
+            while self.sighting.present().is_some_and(|pod| !has_ended(&pod)) && self.hear(deadline).await {}
+            self.log.finish().await;
+        }
+        // With no grace the pod goes now, and not when its kubelet comes round to it: quota is free at once.
+        self.request_deletion(0).await?;
+        let deadline = Instant::now() + LINGER;
+        while self.sighting.present().is_some() && self.hear(deadline).await {}
+        Ok(())
+    }
+
+    async fn request_deletion(&mut self, grace_seconds: u64) -> Result<(), Fault> {
+        let path = self.run.cluster.path(&format!("pods/{}", self.name));
+        let mut retries = Retries::default();
+        while let Some(pod) = self.sighting.present() {
+            let options = json!({"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid()}});
+            match self.run.cluster.delete(&path, &options).await {
+                Ok(reply) if is_held(&reply) => break,
+                Ok(_) => self.sighting.miss(),
+                Err(fault) if fault.code() == Some(404) => self.sighting.miss(),
+                // Another pod has the name now, or a write came between.
+                Err(fault) if fault.code() == Some(409) => {
+                    self.pause(&mut retries, &fault).await;
+                    self.read().await.ok();
+                }
+                Err(fault) if fault.is_passing() => self.pause(&mut retries, &fault).await,
+                Err(fault) => return Err(fault),
+            }
+        }
+        self.progress.send_replace(Progress::Working);
+        Ok(())
+    }
+
+    /// Takes in the next news, and says whether any came in time.
+    async fn hear(&mut self, deadline: Instant) -> bool {
+        match timeout_at(deadline, self.inbox.recv()).await {
+            Ok(Some(News::Seen(pod))) => _ = self.sighting.see(pod),
+            Ok(Some(News::Deleted(pod))) => self.sighting.see_deleted(pod),
+            Ok(Some(News::Unlisted)) if self.sighting.present().is_some() => _ = self.read().await,
+            Ok(Some(_)) => {}
+            Ok(None) | Err(_) => return false,
+        }
+        true
+    }
+
+    async fn pause(&self, retries: &mut Retries, fault: &Fault) {
+        tracing::debug!(pod = self.name, "the removal is held up: {fault}");
+        let wake = Instant::now() + retries.after(fault);
+        let stuck = Instant::now() + STUCK_AFTER.saturating_sub(retries.failing_for());
+        if stuck < wake {
+            tokio::time::sleep_until(stuck).await;
+            self.progress.send_replace(Progress::Stuck);
+        }
+        sleep(wake.saturating_duration_since(Instant::now())).await;
+    }
+
+    /// The container whose log is kept, if it can have one: a pod's first status may still be on its way.
+    fn logged_container(&self) -> Option<String> {
+        let pod = self.sighting.last()?;
+        pod.spec.as_ref()?.node_name.as_ref()?;
+        self.container.clone().or_else(|| match snapshot(pod, None, jiff::Timestamp::now()).verdict() {
+            Some(Verdict::Failed(failure)) if failure.container.is_some() => failure.container.clone(),
+            _ => task_container(pod, None).map(str::to_owned),
+        })
+    }
+
+    pub(super) async fn log_tail(&self) -> Option<String> {
+        self.log.tail(&self.logged_container()?).await
+    }
+
+    /// Follows the log, if its container runs.
+    pub(super) fn follow_log(&mut self) {
+        let (Some(pod), Some(container)) = (self.sighting.present(), self.logged_container()) else { return };
+        if statuses(&pod).any(|status| status.name == container && is_running(status)) {
+            self.log.follow(&container);
+        }
+    }
+
+    /// Copies the log as it stands. Outlasts an API server that is down, but not a node that is.
+    pub(super) async fn keep_log(&mut self) {
+        let Some(container) = self.logged_container() else { return };
+        let (mut retries, mut failures, mut wasted) = (Retries::default(), 0, Duration::ZERO);
+        while let Some(pod) = self.sighting.present().filter(|_| !self.log_settled) {
+            let start = Instant::now();
+            let fault = match self.log.fetch(&container).await {
+                Err(fault) if fault.is_passing() => fault,
+                // A container that never started has no log, and says so with a 400.
+                Ok(()) | Err(_) => {
+                    let is_over = statuses(&pod).any(|status| status.name == container && is_terminated(status));
+                    self.log_settled = is_over || has_ended(&pod);
+                    break;
+                }
+            };
+            let took = start.elapsed();
+            if fault.code() != Some(429) && self.read().await.is_ok() {
+                (failures, wasted) = (failures + 1, wasted + took);
+            }
+            if failures >= LOG_TRIES || wasted > LOG_PATIENCE {
+                tracing::warn!("cannot keep the log of the pod {}: {}", self.name, printable(&fault.to_string()));
+                self.log_settled = true;
+            } else {
+                self.pause(&mut retries, &fault).await;
+            }
+        }
+        self.progress.send_replace(Progress::Working);
+    }
+}
+
+/// Whether the reply to a delete shows that the pod is still there.
+fn is_held(reply: &Value) -> bool {
+    let metadata = &reply["metadata"];
+    metadata["deletionGracePeriodSeconds"].as_u64().is_some_and(|seconds| seconds > 0)
+        || metadata["finalizers"].as_array().is_some_and(|finalizers| !finalizers.is_empty())
+}

@@ -1,0 +1,168 @@
+//! Single requests, each with a time-out, and the pauses between tries.
+
+use std::{sync::PoisonError, time::Duration};
+
+use http::{Method, Request, header};
+use http_body_util::{BodyExt, Limited};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::client::Body;
+use retrial_core::units::duration;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Cluster, config};
+use crate::fault::{Fault, Rejection};
+
+const READ_TIME: Duration = Duration::from_secs(15);
+/// The server gives up on a write after 34 s. To outwait it leaves no create on its way behind our back.
+const WRITE_TIME: Duration = Duration::from_secs(35);
+const LONGEST_ERROR: usize = 1 << 20;
+/// Requests that are refused together share one renewal of the credentials.
+const RENEWAL_GAP: Duration = Duration::from_secs(5);
+
+impl Cluster {
+    /// The path of something in the namespace.
+    pub(crate) fn path(&self, rest: &str) -> String {
+        format!("/api/v1/namespaces/{}/{rest}", self.namespace())
+    }
+
+    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
+        within(READ_TIME, self.exchange(Method::GET, path, None)).await
+    }
+
+    pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
+        within(WRITE_TIME, self.exchange(Method::POST, path, Some(body))).await
+    }
+
+    /// Sends a merge patch. For pods it is a strategic one, which can take a single finalizer out of a list.
+    pub(crate) async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, Fault> {
+        within(WRITE_TIME, self.exchange(Method::PATCH, path, Some(patch))).await
+    }
+
+    pub(crate) async fn delete(&self, path: &str, options: &Value) -> Result<Value, Fault> {
+        within(READ_TIME, self.exchange(Method::DELETE, path, Some(options))).await
+    }
+
+    /// The pod of this name, if there is one.
+    pub(crate) async fn find_pod(&self, name: &str) -> Result<Option<Pod>, Fault> {
+        match self.get(&self.path(&format!("pods/{name}"))).await {
+            Err(fault) if fault.code() == Some(404) => Ok(None),
+            found => found.map(Some),
+        }
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<T, Fault> {
+        let reply = self.open(method, path, body).await?.collect_bytes().await?;
+        serde_json::from_slice(&reply).map_err(|why| Fault::NoReply(format!("the reply is not Kubernetes' ({why})")))
+    }
+
+    /// Sends a request, and returns the body of a good reply unread. The caller sets the time-out.
+    pub(super) async fn open(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, Fault> {
+        match self.send(method.clone(), path, body).await {
+            Err(fault) if fault.code() == Some(401) => {
+                self.renew_credentials().await;
+                self.send(method, path, body).await
+            }
+            reply => reply,
+        }
+    }
+
+    // Not by `Client::request`, which drops the headers of an error and with them `Retry-After`.
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, Fault> {
+        let kind = match method {
+            Method::PATCH if path.starts_with("/api/") => "application/strategic-merge-patch+json",
+            Method::PATCH => "application/merge-patch+json",
+            _ => "application/json",
+        };
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, kind)
+            .header(header::USER_AGENT, concat!("retrial/", env!("CARGO_PKG_VERSION")))
+            .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
+            .map_err(kube::Error::HttpError)?;
+        let (head, body) = self.client().send(request).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        // Without its words a full quota would pass for a pod that is forbidden for good.
+        let words = Limited::new(body, LONGEST_ERROR).collect().await.map_err(|why| Fault::NoReply(why.to_string()))?;
+        let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+        Err(Fault::Rejected(Rejection::read(head.status.as_u16(), retry_after, &words.to_bytes(), Timestamp::now())))
+    }
+
+    /// Reads the kubeconfig again and reruns its credential plugin. If that fails, the next 401 tells.
+    pub(crate) async fn renew_credentials(&self) {
+        let mut renewed = self.0.renewed.lock().await;
+        if renewed.is_some_and(|last| last.elapsed() < RENEWAL_GAP) {
+            return;
+        }
+        match config::find(&self.0.options).await {
+            Ok(found) if found.server == self.server() => {
+                *self.0.client.write().unwrap_or_else(PoisonError::into_inner) = found.client;
+            }
+            Ok(found) => tracing::debug!("the kubeconfig now points at another cluster, {}", found.server),
+            Err(why) => tracing::debug!("cannot renew the credentials: {why}"),
+        }
+        *renewed = Some(Instant::now());
+    }
+}
+
+pub(crate) async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let silence = |_| Fault::NoReply(format!("nothing came within {}", duration::show(limit)));
+    timeout(limit, request).await.map_err(silence)?
+}
+
+/// Counts the failed tries of one request, and spaces them out.
+#[derive(Debug, Default)]
+pub(crate) struct Retries {
+    count: u32,
+    first: Option<Instant>,
+}
+
+impl Retries {
+    /// Tries a request a few times, for a user who is waiting for the answer.
+    pub(crate) async fn briefly<T, F>(mut request: impl FnMut() -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        const PATIENCE: Duration = Duration::from_secs(20);
+        let (mut retries, start) = (Self::default(), Instant::now());
+        loop {
+            let fault = match request().await {
+                Err(fault) if fault.is_passing() => fault,
+                result => return result,
+            };
+            let tries = if matches!(fault, Fault::Unreachable(_) | Fault::NoCredentials(_)) { 2 } else { 7 };
+            let pause = retries.after(&fault);
+            if retries.count >= tries || start.elapsed() + pause > PATIENCE {
+                return Err(fault);
+            }
+            sleep(pause).await;
+        }
+    }
+
+    /// Notes a failed try, and says how long to pause.
+    pub(crate) fn after(&mut self, fault: &Fault) -> Duration {
+        let pause = duration::doubled(Duration::from_millis(100), self.count, Duration::from_secs(10));
+        self.count = self.count.saturating_add(1);
+        self.first.get_or_insert_with(Instant::now);
+        pause.mul_f64(0.5 + fastrand::f64() / 2.0).max(fault.retry_after().unwrap_or_default())
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// The time since the first failed try.
+    pub(crate) fn failing_for(&self) -> Duration {
+        self.first.map(|first| first.elapsed()).unwrap_or_default()
+    }
+}

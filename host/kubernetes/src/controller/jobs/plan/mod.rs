@@ -1,0 +1,200 @@
+//! What to do next for one Job. Pure.
+//!
+//! The process may die between any two writes. So a pod loses its finalizer only on the strength of the status
+//! that is stored already, never of the one that the same plan proposes.
+
+mod ending;
+mod places;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use k8s_openapi::api::batch::v1::{JobCondition, JobStatus};
+use retrial_core::answer::Action;
+
+use self::{ending::Ending, tally::Tally};
+use super::{
+    job::Job,
+    member::{Member, Progress, State},
+    template::Seat,
+};
+
+/// All that a plan depends on.
+pub(super) struct Scene<'a> {
+    pub(super) job: &'a Job,
+    /// The pods that have a finalizer or have not ended.
+    pub(super) pods: Vec<&'a Member>,
+    /// The seats of all the Job's pods that exist.
+    pub(super) seats: &'a BTreeSet<Seat>,
+    /// The slots whose create is on its way.
+    pub(super) creating: &'a BTreeSet<u32>,
+    /// The slots whose create failed, and may have landed all the same.
+    pub(super) tried: &'a BTreeSet<u32>,
+    /// Whether the last create could not be made.
+    pub(super) is_held_up: bool,
+    pub(super) now: Timestamp,
+}
+
+#[derive(Debug)]
+pub(super) struct Plan {
+    /// What the status should be.
+    pub(super) status: JobStatus,
+    /// Whether to write it at once, and not with the next batch.
+    pub(super) is_urgent: bool,
+    /// What to do to which pod, by UID.
+    pub(super) steps: Vec<(String, Step)>,
+    pub(super) launches: Vec<Launch>,
+    /// How many failures of their own the Job's pods have had, as far as they are decided.
+    pub(super) errors: u32,
+    /// When to plan again, though nothing has changed.
+    pub(super) wake_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Step {
+    /// Ask the strategy, and record the decision on the pod.
+    Decide,
+    /// Record the success, and stop the sidecars.
+    Halt,
+    /// Record that the pod is in the status, since its finalizer has to stay.
+    MarkCounted,
+    /// Remove the finalizer.
+    Release,
+    /// Record that the pod does not count, and remove the finalizer, unless the pod has changed.
+    Withdraw,
+    Delete,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Launch {
+    pub(super) seat: Seat,
+    /// The UID of the failed pod that it replaces.
+    pub(super) replaces: Option<String>,
+}
+
+pub(super) fn plan(scene: &Scene) -> Plan {
+    let job = scene.job;
+    let mut plan = Plan {
+        status: job.status.clone(),
+        is_urgent: false,
+        steps: Vec::new(),
+        launches: Vec::new(),
+        errors: 0,
+        wake_at: None,
+    };
+    if job.metadata.deletion_timestamp.is_some() {
+        // Whether the pods go too is the garbage collector's business: the deletion may orphan them.
+        plan.steps = scene.each(|pod| pod.tracked.then_some(Step::Release));
+        return plan;
+    }
+    if job.is_finished() {
+        plan.steps = scene.each(|pod| match pod.state {
+            State::Live if pod.is_active() => Some(Step::Withdraw),
+            _ if pod.tracked => Some(Step::Release),
+            _ => must_be_deleted(pod).then_some(Step::Delete),
+        });
+        return plan;
+    }
+
+    let mut tally = Tally::of(scene);
+    let ending = Ending::of(scene, &tally);
+    let mut surplus = BTreeSet::new();
+    if ending.is_none() {
+        let places = places::of(scene, &tally);
+        (surplus, plan.launches, plan.wake_at) = (places.surplus, places.launches, places.next_retry_at);
+    }
+    tally.enter(scene, ending.as_ref());
+    plan.steps = scene.each(|pod| step(scene, &tally, ending.as_ref(), &plan.launches, &surplus, pod));
+    plan.errors = tally.failed;
+    plan.status = tally.status(scene);
+    ending::write_conditions(scene, ending.as_ref(), &mut plan.status);
+    plan.is_urgent = tally.is_full() || ending.is_some() || plan.status.conditions != job.status.conditions;
+    let deadline = ending::deadline(job).filter(|deadline| *deadline > scene.now);
+    plan.wake_at = plan.wake_at.into_iter().chain(deadline).min();
+    plan
+}
+
+fn step(
+    scene: &Scene,
+    tally: &Tally,
+    ending: Option<&Ending>,
+    launches: &[Launch],
+    surplus: &BTreeSet<&str>,
+    pod: &Member,
+) -> Option<Step> {
+    // No pod is stopped for an ending that a failed write could still undo.
+    let stopping = ending.filter(|ending| scene.job.target().is_some() && ending.stops(pod));
+    let is_entered = tally.was_entered(pod);
+    if must_be_deleted(pod) {
+        return Some(Step::Delete);
+    }
+    match &pod.state {
+        State::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => Some(Step::Withdraw),
+        State::Live if pod.is_active() && stopping.is_some_and(|ending| is_entered || !ending.counts(pod)) => {
+            Some(Step::Withdraw)
+        }
+        State::Live => (pod.tracked && (is_entered || (pod.deleted && stopping.is_some()))).then_some(Step::Release),
+        State::Lingering => Some(Step::Halt),
+        _ if !pod.tracked => None,
+        State::Undecided(ruling) => {
+            let is_moot = is_entered || tally.is_moot(pod) || (stopping.is_some() && !ruling.counts);
+            match (is_moot, pod.has_ended() || pod.deleted) {
+                (true, true) => Some(Step::Release),
+                (true, false) => Some(Step::Withdraw),
+                (false, _) => (!ending.is_some_and(|ending| ending.stops(pod))).then_some(Step::Decide),
+            }
+        }
+        State::Failed(ruling) if tally.must_keep(scene, pod, ruling) => {
+            let slot = pod.seat.slot;
+            let is_next = launches.iter().any(|launch| launch.seat.slot == slot) || scene.creating.contains(&slot);
+            let waits = scene.is_held_up || !is_next;
+            (is_entered && !pod.counted && waits && ending.is_none()).then_some(Step::MarkCounted)
+        }
+        State::Failed(ruling) => (is_entered || !ruling.counts || tally.is_stray(pod)).then_some(Step::Release),
+        State::Succeeded => (is_entered || tally.is_moot(pod)).then_some(Step::Release),
+        State::Withdrawn => Some(Step::Release),
+    }
+}
+
+/// Whether the pod's verdict is recorded on it, and nothing is stopping it yet.
+fn must_be_deleted(pod: &Member) -> bool {
+    let is_recorded = matches!(pod.state, State::Succeeded | State::Failed(_) | State::Withdrawn);
+    let is_stopping = pod.deleted || (pod.halted && pod.progress > Progress::Unplaced);
+    is_recorded && !pod.has_ended() && !is_stopping
+}
+
+impl Scene<'_> {
+    fn each(&self, step: impl Fn(&Member) -> Option<Step>) -> Vec<(String, Step)> {
+        self.pods.iter().filter_map(|pod| step(pod).map(|step| (pod.uid.clone(), step))).collect()
+    }
+
+    fn count(&self, is_wanted: impl Fn(&Member) -> bool) -> u32 {
+        self.pods.iter().filter(|pod| is_wanted(pod)).count().try_into().unwrap_or(u32::MAX)
+    }
+
+    /// The number of the newest launch in the slot, or 0.
+    fn last_launch(&self, slot: u32) -> u32 {
+        let in_slot = Seat { slot, launch: 0 }..=Seat { slot, launch: u32::MAX };
+        self.seats.range(in_slot).next_back().map_or(0, |seat| seat.launch)
+    }
+
+    /// Whether the pod is to be retried, and its replacement does not exist yet.
+    fn awaits_replacement(&self, pod: &Member) -> bool {
+        pod.ruling().is_some_and(|ruling| ruling.action == Action::Retry)
+            && self.last_launch(pod.seat.slot) <= pod.seat.launch
+    }
+}
+
+/// The conditions that hold in `after` and did not in `before`, or the other way round.
+pub(super) fn changed_conditions<'a>(
+    before: &'a JobStatus,
+    after: &'a JobStatus,
+) -> impl Iterator<Item = &'a JobCondition> {
+    let was_there = |new: &JobCondition| {
+        before.conditions.iter().flatten().any(|old| old.type_ == new.type_ && old.status == new.status)
+    };
+    after.conditions.iter().flatten().filter(move |new| !was_there(new))
+}

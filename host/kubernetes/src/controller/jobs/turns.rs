@@ -1,0 +1,148 @@
+//! Shares a namespace's creates among its Jobs. Knows nothing of the clock.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    time::Instant,
+};
+
+use retrial_core::backoff::{Gate, Pass};
+
+/// The gate, and the Jobs that wait at it. Owners take turns, and within an owner its Jobs.
+pub(super) struct Turns {
+    pub(super) gate: Gate,
+    /// Each owner that has a Job in line.
+    owners: VecDeque<String>,
+    /// By owner, its Jobs that want more passes than they hold.
+    lines: HashMap<String, VecDeque<String>>,
+    claims: HashMap<String, Claim>,
+}
+
+struct Claim {
+    owner: String,
+    /// How many more passes the Job wants.
+    wanted: usize,
+    /// Those that it has yet to fetch.
+    passes: Vec<Pass>,
+}
+
+impl Turns {
+    pub(super) fn new(gate: Gate) -> Self {
+        Self { gate, owners: VecDeque::new(), lines: HashMap::new(), claims: HashMap::new() }
+    }
+
+    /// Says how many pods the Job could create now. It keeps its place in line while that is any.
+    pub(super) fn want(&mut self, job: &str, owner: &str, count: usize) {
+        if count == 0 && !self.claims.contains_key(job) {
+            return;
+        }
+        let new = || Claim { owner: owner.to_owned(), wanted: 0, passes: Vec::new() };
+        let claim = self.claims.entry(job.to_owned()).or_insert_with(new);
+        claim.passes.drain(count.min(claim.passes.len())..).for_each(|pass| self.gate.on_withdrawn(pass));
+        let was_in_line = std::mem::replace(&mut claim.wanted, count - claim.passes.len()) > 0;
+        let line = self.lines.entry(claim.owner.clone()).or_default();
+        match (was_in_line, claim.wanted > 0) {
+            (false, true) if line.is_empty() => {
+                self.owners.push_back(claim.owner.clone());
+                line.push_back(job.to_owned());
+            }
+            (false, true) => line.push_back(job.to_owned()),
+            (true, false) => {
+                line.retain(|other| other != job);
+                self.owners.retain(|owner| !line.is_empty() || *owner != claim.owner);
+            }
+            _ => {}
+        }
+        if line.is_empty() {
+            self.lines.remove(&claim.owner);
+        }
+        if count == 0 {
+            self.claims.remove(job);
+        }
+    }
+
+    /// Gives the next pass to the Job whose turn it is, and names that Job and whether the pass is a refill.
+    /// Otherwise says when to ask again, if no news comes first.
+    pub(super) fn grant(&mut self, now: Instant) -> Result<(String, bool), Option<Instant>> {
+        const IN_STEP: &str = "an owner is in line only with a Job that has a claim";
+        if self.owners.is_empty() {
+            return Err(None);
+        }
+        let pass = self.gate.admit(now)?;
+        let (owner, is_refill) = (self.owners.pop_front().expect(IN_STEP), pass.is_refill());
+        let line = self.lines.get_mut(&owner).expect(IN_STEP);
+        let job = line.pop_front().expect(IN_STEP);
+        let claim = self.claims.get_mut(&job).expect(IN_STEP);
+        claim.passes.push(pass);
+        claim.wanted -= 1;
+        if claim.wanted > 0 {
+            line.push_back(job.clone());
+        }
+        if line.is_empty() {
+            self.lines.remove(&owner);
+        } else {
+            self.owners.push_back(owner);
+        }
+        Ok((job, is_refill))
+    }
+
+    /// The passes that the Job has been given.
+    pub(super) fn fetch(&mut self, job: &str) -> Vec<Pass> {
+        self.claims.get_mut(job).map(|claim| std::mem::take(&mut claim.passes)).unwrap_or_default()
+    }
+
+    pub(super) fn waiting(&self) -> impl Iterator<Item = &String> {
+        self.lines.values().flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use retrial_core::backoff::{Config, Obstacle};
+
+    use super::*;
+
+    /// The Jobs whose creates a full quota refuses within two minutes. A name begins with its owner's.
+    fn refused(jobs: &[String]) -> Vec<String> {
+        let (mut turns, start) = (Turns::new(Gate::new(Config::default(), 1)), Instant::now());
+        let owner = |job: &str| job.split('/').next().unwrap().to_owned();
+        jobs.iter().for_each(|job| turns.want(job, &owner(job), 1));
+        let (mut now, mut refused) = (start, Vec::new());
+        while now < start + Duration::from_secs(120) {
+            match turns.grant(now) {
+                Ok((job, _)) => {
+                    let mut pass = turns.fetch(&job).pop().unwrap();
+                    turns.gate.on_refused(now, &mut pass, Obstacle::Quota, None);
+                    turns.want(&job, &owner(&job), 1);
+                    refused.push(job);
+                }
+                Err(at) => now = at.unwrap(),
+            }
+        }
+        refused
+    }
+
+    #[test]
+    fn two_hundred_jobs_make_few_refused_creates() {
+        let refused = refused(&(0..200).map(|job| job.to_string()).collect::<Vec<_>>());
+        assert!((10..=25).contains(&refused.len()), "{refused:?}");
+    }
+
+    #[test]
+    fn a_cron_job_with_many_jobs_gets_no_more_turns_than_one_job() {
+        let jobs = ["cron/1", "cron/2", "cron/3", "lone"].map(String::from);
+        assert_eq!(refused(&jobs)[..7], ["cron/1", "lone", "cron/2", "lone", "cron/3", "lone", "cron/1"]);
+    }
+
+    #[test]
+    fn a_job_that_leaves_gives_back_its_pass_and_its_place() {
+        let (mut turns, now) = (Turns::new(Gate::new(Config::default(), 1)), Instant::now());
+        turns.want("a", "a", 5);
+        turns.want("b", "b", 1);
+        assert_eq!(turns.grant(now), Ok(("a".into(), false)));
+        turns.want("a", "a", 0);
+        assert_eq!(turns.grant(now), Ok(("b".into(), false)));
+        assert_eq!((turns.grant(now), turns.waiting().count()), (Err(None), 0));
+    }
+}

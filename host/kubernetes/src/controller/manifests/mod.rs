@@ -1,0 +1,147 @@
+//! The YAML that installs the controller. Pure.
+
+use serde_json::{Value, json};
+
+use super::{
+    NAME,
+    rights::{ELECTION, Right, SERVED},
+};
+
+/// Where the controller of a whole cluster runs, unless the operator says otherwise.
+pub const HOME: &str = "retrial-system";
+pub(super) const DEFINITION: &str = include_str!("crd.yaml");
+const DEPLOYMENT: &str = include_str!("deployment.yaml");
+const LABEL: &str = "app.kubernetes.io/name: retrial";
+
+/// What to install.
+#[derive(Debug, Clone)]
+pub struct Install {
+    /// The one namespace that is served; none for all.
+    pub served: Option<String>,
+    /// Where the Deployment and its Lease are.
+    pub home: String,
+    /// The image, whose entry point is `retrial`.
+    pub image: String,
+    /// The PersistentVolumeClaim that keeps the audit log; none for the pod's own disk.
+    pub audit_claim: Option<String>,
+    /// Further flags of `retrial controller`.
+    pub flags: Vec<String>,
+}
+
+impl Install {
+    /// The documents, in an order in which they can be applied.
+    pub fn yaml(&self) -> String {
+        let served = self.served.as_deref();
+        let mut documents = vec![DEFINITION.to_owned()];
+        // Any other is someone's own: deleting what we print must not take it along.
+        if self.home == HOME && served != Some(HOME) {
+            let labels = format!("{{{LABEL}, pod-security.kubernetes.io/enforce: restricted}}");
+            documents.push(format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {HOME}\n  labels: {labels}\n"));
+        }
+        documents.extend(self.grant(NAME, served, SERVED));
+        documents.extend(self.grant(&format!("{NAME}-election"), Some(&self.home), ELECTION));
+        documents.push(self.tenants_role("view", &["get", "list", "watch"]));
+        documents.push(self.tenants_role("edit", &["create", "update", "patch", "delete", "deletecollection"]));
+        documents.push(self.deployment());
+        documents.join("---\n")
+    }
+
+    /// A role and its binding, in one namespace or all.
+    fn grant(&self, name: &str, namespace: Option<&str>, rights: &[Right]) -> [String; 2] {
+        let kind = if namespace.is_some() { "Role" } else { "ClusterRole" };
+        let binding = format!(
+            "roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: {kind}, name: {name}}}\n\
+             subjects:\n  - {{kind: ServiceAccount, name: {NAME}, namespace: {}}}\n",
+            json!(self.home)
+        );
+        // Each shard's install has its own.
+        let binding_name = if namespace.is_some() { name.to_owned() } else { format!("{name}-{}", self.home) };
+        [
+            heading(kind, name, namespace, LABEL) + &rules(rights),
+            heading(&format!("{kind}Binding"), &binding_name, namespace, LABEL) + &binding,
+        ]
+    }
+
+    /// Adds to Kubernetes' own role of this name. `edit` includes `view`, and `admin` both.
+    fn tenants_role(&self, role: &str, verbs: &'static [&'static str]) -> String {
+        // Each install has its own, so that removing one leaves the others theirs.
+        let name = format!("retrial-{role}{}", self.served.as_ref().map(|name| format!("-{name}")).unwrap_or_default());
+        let labels = format!("{LABEL}, rbac.authorization.k8s.io/aggregate-to-{role}: \"true\"");
+        let right = Right { group: "retrial.dev", resource: "errorstrategies", verbs, name: None };
+        heading("ClusterRole", &name, None, &labels) + &rules(&[right])
+    }
+
+    fn deployment(&self) -> String {
+        let mut args = vec!["controller".to_owned(), format!("--lease-namespace={}", self.home)];
+        args.extend(self.served.iter().map(|namespace| format!("--namespace={namespace}")));
+        args.push("--audit-dir=/var/log/retrial/audit".to_owned());
+        // The kubelet would read `$(NAME)` as a variable, and `$$` as `$`.
+        args.extend(self.flags.iter().map(|flag| flag.replace('$', "$$")));
+        let audit = match &self.audit_claim {
+            Some(claim) => format!("persistentVolumeClaim: {{claimName: {}}}", json!(claim)),
+            None => "emptyDir: {}".to_owned(),
+        };
+        // JSON is YAML, and keeps any text a text. A line has one blank at most, so no value is taken for another.
+        let blanks = [
+            ("$NAMESPACE", json!(self.home).to_string()),
+            ("$IMAGE", json!(self.image).to_string()),
+            ("$ARGS", list(&args)),
+            ("$AUDIT", audit),
+        ];
+        let filled = |line: &str| match blanks.iter().find(|(blank, _)| line.contains(blank)) {
+            Some((blank, value)) => line.replace(blank, value),
+            None => line.to_owned(),
+        };
+        DEPLOYMENT.split_inclusive('\n').map(filled).collect()
+    }
+}
+
+fn heading(kind: &str, name: &str, namespace: Option<&str>, labels: &str) -> String {
+    let namespace = namespace.map(|namespace| format!("  namespace: {}\n", json!(namespace))).unwrap_or_default();
+    format!(
+        "apiVersion: rbac.authorization.k8s.io/v1\nkind: {kind}\nmetadata:\n  name: {name}\n{namespace}  labels: {{{labels}}}\n"
+    )
+}
+
+fn rules(rights: &[Right]) -> String {
+    let rule = |Right { group, resource, verbs, name }: &Right| {
+        let name = name.map(|name| format!(", resourceNames: [{name}]")).unwrap_or_default();
+        format!("  - {{apiGroups: [\"{group}\"], resources: [{resource}]{name}, verbs: [{}]}}\n", verbs.join(", "))
+    };
+    format!("rules:\n{}", rights.iter().map(rule).collect::<String>())
+}
+
+fn list(words: &[String]) -> String {
+    format!("[{}]", words.iter().map(|word| Value::from(word.as_str()).to_string()).collect::<Vec<_>>().join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn objects(served: Option<&str>, home: &str, flags: &[&str]) -> Vec<Value> {
+        let flags = flags.iter().map(|&flag| flag.to_owned()).collect();
+        let install =
+            Install { served: served.map(Into::into), home: home.into(), image: "i".into(), audit_claim: None, flags };
+        serde_saphyr::from_multiple(&install.yaml()).unwrap()
+    }
+
+    fn count(objects: &[Value], kind: &str) -> usize {
+        objects.iter().filter(|object| object["kind"] == kind).count()
+    }
+
+    #[test]
+    fn one_namespaces_install_binds_nothing_beyond_it_and_does_not_own_it() {
+        let (one, all) = (objects(Some("lab"), "lab", &[]), objects(None, HOME, &[]));
+        assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&one, kind)), [0, 2, 0]);
+        assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&all, kind)), [1, 1, 1]);
+    }
+
+    #[test]
+    fn names_and_flags_stay_text() {
+        let deployment = objects(Some("123"), "123", &["--default-params={a: \"$IMAGE\"}\nb"]).pop().unwrap();
+        assert_eq!(deployment["metadata"]["namespace"], "123");
+        let args = &deployment["spec"]["template"]["spec"]["containers"][0]["args"];
+        assert_eq!(args[4], "--default-params={a: \"$$IMAGE\"}\nb");
+    }
+}

@@ -1,0 +1,188 @@
+//! Follows a pod that has not started. Kubernetes never gives up on one, so we must.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use jiff::Timestamp;
+use retrial_core::{
+    failure::{Class, Failure},
+    reason, text,
+    units::duration,
+};
+
+use self::cause::{Cause, ERR_IMAGE_PULL, Outlook};
+use super::{
+    Rules,
+    container::{Container, Role},
+    timers::Timers,
+    view::View,
+};
+
+mod cause;
+
+/// The longest account of why a pod waits, in bytes.
+const LONGEST_WHY: usize = 1024;
+
+/// What is remembered of a pod's start-up.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Startup {
+    /// Whether all of the pod's own containers have run.
+    is_done: bool,
+    progress: Progress,
+    unscheduled_since: Option<Timestamp>,
+    scheduled_since: Option<Timestamp>,
+    /// Since when each mendable cause has lasted, by container and reason.
+    graces: BTreeMap<(Option<String>, Option<String>), Timestamp>,
+    /// Each container's last pull error: before Kubernetes 1.32 the back-off does not repeat it.
+    last_pulls: BTreeMap<String, String>,
+    why_by_status: Option<String>,
+    event: Option<(Cause, Timestamp)>,
+    /// That of the rules, for an Event that comes between two observations.
+    grace: Option<Duration>,
+}
+
+/// How far a pod has come. An Event speaks only of the stage at which it was heard.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+struct Progress {
+    has_node: bool,
+    /// Volumes are mounted before the sandbox is made or any container is tried.
+    has_volumes: bool,
+    containers_run: usize,
+}
+
+impl Progress {
+    fn of(view: &View) -> Self {
+        let containers_run = view.containers.iter().filter(|container| container.ran()).count();
+        let has_volumes = containers_run > 0
+            || view.condition("PodReadyToStartContainers", true).is_some()
+            || view.containers.iter().any(|container| Cause::of_container(container, None).is_some());
+        Self { has_node: view.node().is_some(), has_volumes, containers_run }
+    }
+}
+
+/// Why the pod waits, by this one state of it.
+pub(super) fn why_by_status(view: &View) -> Option<String> {
+    let by_cause = Startup::default().causes(view).into_iter().next().map(|cause| cause.why);
+    by_cause.or_else(|| unfinished_init(view))
+}
+
+fn unfinished_init(view: &View) -> Option<String> {
+    let is_init = |container: &&Container| matches!(container.role, Role::Init | Role::InjectedInit);
+    let mut init = view.containers.iter().filter(is_init);
+    let busy = init.find(|container| container.ran() && container.exit_status() != Some(0))?;
+    Some(format!("init container `{}` had not finished", busy.spec.name))
+}
+
+impl Startup {
+    pub(super) fn is_under_way(&self) -> bool {
+        !self.is_done
+    }
+
+    pub(super) fn why(&self) -> Option<String> {
+        let why = self.why_by_status.as_ref().or(self.event.as_ref().map(|(cause, _)| &cause.why))?;
+        Some(text::shortened(why, LONGEST_WHY).into_owned())
+    }
+
+    /// Takes in an Event, and says when its grace ends if it has one.
+    pub(super) fn hear(&mut self, reason: &str, message: &str, now: Timestamp) -> Option<Timestamp> {
+        let is_stale = match reason {
+            "FailedScheduling" => self.progress.has_node,
+            "FailedMount" | "FailedAttachVolume" => self.progress.has_volumes,
+            "Scheduled" | "SuccessfulAttachVolume" => true,
+            "Pulling" | "Pulled" | "Created" | "Started" => {
+                (self.progress.has_volumes, self.event) = (true, None);
+                true
+            }
+            _ => false,
+        };
+        if is_stale {
+            return None;
+        }
+        let cause = Cause::of_event(reason, message);
+        self.event = match self.event.take().filter(|(earlier, _)| earlier.is_mendable()) {
+            Some((_, since)) if cause.is_mendable() => Some((cause, since)),
+            // The kubelet's summary of all the volumes that it waits for says less than the cause.
+            Some(earlier) if message.contains("Unable to attach or mount volumes") => Some(earlier),
+            _ => Some((cause, now)),
+        };
+        let (_, since) = self.event.as_ref().filter(|(cause, _)| cause.is_mendable())?;
+        since.checked_add(self.grace.unwrap_or_else(|| Rules::default().grace)).ok()
+    }
+
+    /// Takes in a pod that has not ended, and gives its failure if it is not worth waiting for.
+    pub(super) fn follow(&mut self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+        self.take_note(view, timers.now(), rules);
+        let causes = self.causes(view);
+        self.why_by_status = causes.first().map(|cause| cause.why.clone());
+        if self.is_done {
+            return None;
+        }
+        self.lasting_cause(causes, timers, rules).or_else(|| self.timeout(view, timers, rules))
+    }
+
+    fn take_note(&mut self, view: &View, now: Timestamp, rules: &Rules) {
+        self.grace = Some(rules.grace);
+        self.is_done |= view.task().is_some() && view.own().all(Container::ran);
+        let mut progress = Progress::of(view);
+        progress.has_volumes |= self.progress.has_volumes;
+        if progress != self.progress {
+            (self.progress, self.event) = (progress, None);
+        }
+        // A gate is a queue, and waiting in it is not waiting for the scheduler.
+        let gates = view.spec().and_then(|spec| spec.scheduling_gates.as_ref());
+        let is_gated = gates.is_some_and(|gates| !gates.is_empty());
+        self.unscheduled_since = (!progress.has_node && !is_gated).then(|| self.unscheduled_since.unwrap_or(now));
+        self.scheduled_since = progress.has_node.then(|| self.scheduled_since.unwrap_or(now));
+        for container in &view.containers {
+            if let Some((ERR_IMAGE_PULL, message)) = container.waiting() {
+                self.last_pulls.insert(container.spec.name.clone(), message.to_owned());
+            }
+        }
+    }
+
+    fn causes(&self, view: &View) -> Vec<Cause> {
+        // Once the task runs, it is judged without its sidecars.
+        let has_begun = view.own().any(Container::ran);
+        let counts = |container: &&Container| !has_begun || matches!(container.role, Role::Task | Role::Peer);
+        let of_containers = view.containers.iter().filter(counts).filter_map(|container| {
+            Cause::of_container(container, self.last_pulls.get(&container.spec.name).map(String::as_str))
+        });
+        of_containers.chain(Cause::of_pod(view)).collect()
+    }
+
+    fn lasting_cause(&mut self, causes: Vec<Cause>, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+        let earlier = std::mem::take(&mut self.graces);
+        for cause in causes {
+            match cause.outlook {
+                Outlook::Passing => {}
+                Outlook::Hopeless(failure) => return Some(failure),
+                Outlook::Mendable(failure) => {
+                    let key = (failure.container.clone(), failure.reason.clone());
+                    let since = earlier.get(&key).copied().unwrap_or(timers.now());
+                    if timers.is_over(since, rules.grace) {
+                        return Some(failure);
+                    }
+                    self.graces.insert(key, since);
+                }
+            }
+        }
+        let Some((Cause { outlook: Outlook::Mendable(failure), .. }, since)) = &self.event else { return None };
+        timers.is_over(*since, rules.grace).then(|| failure.clone())
+    }
+
+    fn timeout(&mut self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+        let (name, what, since, limit) = if let Some(since) = self.unscheduled_since {
+            let scheduler = view.spec().and_then(|spec| spec.scheduler_name.as_deref()).unwrap_or("default-scheduler");
+            if self.why_by_status.is_none() && timers.is_over(since, rules.grace) {
+                self.why_by_status = Some(format!("the scheduler `{scheduler}` has said nothing of the pod"));
+            }
+            (reason::UNSCHEDULABLE, "found no node within maxSubmitAwait", since, rules.max_submit_await?)
+        } else {
+            (reason::START_TIMEOUT, "did not start within startTimeout", self.scheduled_since?, rules.start_timeout)
+        };
+        timers.has_run_out(since, limit).then(|| {
+            let why = self.why().or_else(|| unfinished_init(view)).map(|why| format!(": {why}")).unwrap_or_default();
+            Failure::new(Class::Infrastructure, name)
+                .saying(&format!("The pod {what} ({}){why}", duration::show(limit)))
+        })
+    }
+}
