@@ -1,0 +1,138 @@
+//! `retrial run`.
+
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::Context;
+use retrial_engine::{
+    journal::RunStatus,
+    run::{Conclusion, Observer, Settings},
+    state::{self, State},
+    view,
+};
+
+use super::{cluster::ClusterArgs, limits::LimitArgs, terminal, words};
+use crate::taskfile::{self, BackendKind, Overrides};
+
+mod block;
+mod narrator;
+mod progress;
+mod signals;
+mod site;
+mod strategies;
+mod summary;
+
+use narrator::Narrator;
+use signals::Interrupt;
+use site::Site;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  retrial run tasks.yaml --backend kubernetes --parallel 20")]
+pub(crate) struct Args {
+    /// A task file, or manifests of Pods or one-pod Jobs; - for standard input
+    file: PathBuf,
+    /// Where tasks run [default: the file's `backend`, else local]
+    #[arg(long, value_enum, ignore_case = true)]
+    backend: Option<BackendKind>,
+    /// How many tasks run at once [default: the number of cores, at least 2; on Kubernetes 100]
+    #[arg(long, value_name = "N")]
+    parallel: Option<NonZeroUsize>,
+    /// The folder for the run's journal and logs [default: .retrial/ and the file's name]
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+    /// Continues the run in the state folder
+    #[arg(long)]
+    resume: bool,
+    /// With --resume, also runs the tasks that were ignored
+    #[arg(long, requires = "resume")]
+    rerun_ignored: bool,
+    /// Prints the result as JSON on standard output
+    #[arg(long)]
+    json: bool,
+    /// Serves Prometheus metrics at /metrics on this address, such as 127.0.0.1:9090 or :9090
+    #[arg(long, value_name = "HOST:PORT")]
+    metrics_addr: Option<String>,
+    /// The strategy of every task: a .wasm file, a shipped strategy's name, or an action
+    #[arg(long, value_name = "S")]
+    strategy: Option<String>,
+    /// Takes up a strategy's file anew whenever it changes
+    #[arg(long)]
+    watch: bool,
+    /// The strategy's parameters, as JSON or YAML
+    #[arg(long, value_name = "TEXT")]
+    params: Option<String>,
+    /// Termination reasons to retry, whatever the strategy answers
+    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    retry_on: Vec<String>,
+    /// The task's container, in a manifest that has several
+    #[arg(long, value_name = "NAME")]
+    container: Option<String>,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let file = taskfile::read(&args.file, &overrides(&args))?;
+    file.warnings.iter().for_each(|warning| words::warn(warning));
+    let strategies = strategies::load(&file, &args).await?;
+    let site = Site::check(args.backend.or(file.backend), &args.cluster, &file).await?;
+    let metrics = args.metrics_addr.as_deref().map(super::metrics::serve).transpose()?;
+
+    let folder = args.state_dir.clone().unwrap_or_else(|| default_state_dir(&args.file));
+    let state = State::open(&folder, args.resume)?;
+    site.check_resume(&state.record, &args.cluster)?;
+    summary::say_opening(&state, &file.plan, &site.place(), &folder, args.resume);
+
+    let interrupt = Interrupt::listen()?;
+    let (logs, plan) = (state::logs_in(&state.folder), Arc::new(file.plan));
+    let settings = Settings {
+        file: args.file.display().to_string(),
+        place: site.place(),
+        parallel: args.parallel.map_or_else(|| site.default_parallel(), NonZeroUsize::get),
+        backend: site.into_backend(&plan, &state, file.backoff.creation_timeout)?,
+        backoff: file.backoff,
+        rerun_ignored: args.rerun_ignored,
+        interrupt: interrupt.token(),
+        strategies,
+        plan: plan.clone(),
+    };
+    let mut observers: Vec<Box<dyn Observer>> =
+        Vec::from_iter(metrics.as_deref().map(|metrics| Box::new(metrics) as _));
+    observers.push(Box::new(Narrator::new(plan.clone(), state::logs_in(&folder))));
+    let Conclusion { record, troubles } = match retrial_engine::run::run(settings, state, observers).await {
+        Ok(conclusion) => conclusion,
+        Err(error) => {
+            words::complain(&error.to_string());
+            return Ok(ExitCode::FAILURE);
+        }
+    };
+
+    troubles.iter().for_each(|trouble| words::complain(trouble));
+    summary::say_closing(&record, &plan, &folder);
+    if args.json {
+        terminal::print_json(&view::run(&record, &logs)).context("cannot write the result to standard output")?;
+    }
+    Ok(match record.status {
+        Some(RunStatus::Succeeded) => ExitCode::SUCCESS,
+        _ => interrupt.exit_code().unwrap_or(ExitCode::FAILURE),
+    })
+}
+
+fn overrides(args: &Args) -> Overrides {
+    Overrides {
+        strategy: args.strategy.clone(),
+        params: args.params.clone(),
+        retry_on: args.retry_on.clone(),
+        container: args.container.clone(),
+    }
+}
+
+fn default_state_dir(file: &Path) -> PathBuf {
+    Path::new(".retrial").join(file.file_stem().filter(|name| *name != "-").unwrap_or("stdin".as_ref()))
+}

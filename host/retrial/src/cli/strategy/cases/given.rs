@@ -1,0 +1,150 @@
+//! One case: all that the strategy is told.
+
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+
+use retrial_core::{
+    case::{Case, HISTORY, PastFailure},
+    failure::Failure,
+};
+
+use super::{Expected, TestCase, amounts, failure, text};
+use crate::{
+    document::{Error, Node},
+    taskfile::{
+        keys::{Field, Table, key},
+        values,
+    },
+};
+
+const CASE: Table<Case> = Table {
+    of: "a case",
+    keys: &[
+        key("name", READ_APART),
+        key("failure", READ_APART),
+        key("pod", READ_APART),
+        key("container", READ_APART),
+        key("expect", READ_APART),
+        key("aborts", READ_APART),
+        key("retriesLeft", READ_APART),
+        key("task", Field::Other(|case, node| values::word(node).map(|name| name_task(case, name)))),
+        key("attempt", Field::Other(|case, node| attempt(node).map(|number| case.standing.attempt = number))),
+        key("resources", Field::Other(|case, node| amounts(node).map(|had| case.standing.setup.resources = had))),
+        key("nodeSelector", Field::Other(|case, node| labels(node).map(|map| case.standing.setup.node_selector = map))),
+        key("params", Field::Other(params)),
+        key("labels", Field::Other(|case, node| labels(node).map(|map| case.labels = map))),
+        key("history", Field::Other(|case, node| history(node).map(|past| case.standing.history = past))),
+        key("logTail", Field::Other(|case, node| text(node).map(|log| case.log_tail = Some(log)))),
+        key("resourceLimits", Field::Other(|case, node| amounts(node).map(|most| case.policy.resource_limits = most))),
+    ],
+    foreign: &[
+        (&["exitstatus", "terminationreason", "class", "limit", "node", "message"], "put it under `failure`"),
+        (&["action", "note", "delay", "fault"], "put it under `expect`"),
+        (&["memory", "cpus", "disk", "time"], "put it under `resources`"),
+        (&["group", "item"], "write `task: group[item]`"),
+        (&["log"], "write `logTail` for the task's log; the strategy's goes under `expect`"),
+        (&["ceilings"], "write `resourceLimits`"),
+        (&["maxretries", "maxerrors"], "write `retriesLeft`"),
+        (&["answer", "want", "then"], "write `expect`"),
+    ],
+};
+
+/// A key whose meaning depends on others.
+const READ_APART: Field<Case> = Field::Other(|_, _| Ok(()));
+
+const PAST: Table<PastFailure> = Table {
+    of: "an earlier failure",
+    keys: &[
+        key("failure", Field::Other(|_, _| Ok(()))),
+        key("attempt", Field::Other(|past, node| attempt(node).map(|number| past.attempt = number))),
+        key("aborts", Field::Whole(|past, count| past.aborts = count)),
+        key("resources", Field::Other(|past, node| amounts(node).map(|had| past.resources = had))),
+        key("nodeSelector", Field::Other(|past, node| labels(node).map(|map| past.node_selector = map))),
+        key("action", Field::Action(|past, action| past.action = action)),
+        key("note", Field::Other(|past, node| text(node).map(|note| past.note = Some(note)))),
+    ],
+    foreign: &[(&["exitstatus", "terminationreason", "class", "node"], "put it under `failure`")],
+};
+
+/// Reads the case that is `number` in its file, from 1.
+pub(super) fn read(node: &Node, number: usize, folder: &Path) -> Result<TestCase, Error> {
+    // A misspelt key is better news than the lack of the key that was meant.
+    CASE.read(node, &mut Case::new("", Failure::from_exit(1)))?;
+    let mut case = match (node.get("failure"), node.get("pod"), node.get("container")) {
+        (Some(written), None, None) => Case::new("task", failure::written(written)?),
+        (None, Some(pod), container) => failure::of_pod(pod, container.map(Node::text).transpose()?, folder)?,
+        (None, None, _) => return Err(node.error("this case asks nothing: give it a `failure` or a `pod`")),
+        (_, Some(pod), _) => return Err(pod.error("a case has a `failure` or a `pod`, not both: remove one")),
+        (_, _, Some(name)) => return Err(name.error("this is for a `pod`: put the one at fault under `failure`")),
+    };
+    CASE.read(node, &mut case)?;
+    count(node, &mut case)?;
+    let expect = node.get("expect").ok_or_else(|| node.error("this case checks nothing: add `expect`"))?;
+    let name = node.get("name").map_or_else(|| Ok(format!("case {number}")), values::word)?;
+    Ok(TestCase { name, place: node.place().clone(), case: Arc::new(case), expected: Expected::read(expect)? })
+}
+
+/// Sets the counts, which follow from the history where the case does not give them.
+fn count(node: &Node, case: &mut Case) -> Result<(), Error> {
+    let standing = &mut case.standing;
+    if let Some(last) = standing.history.last() {
+        standing.aborts = last.aborts;
+        if node.get("attempt").is_none() {
+            standing.attempt = attempt_after(last);
+        }
+    }
+    if let Some(aborts) = node.get("aborts") {
+        let earlier = values::whole(aborts)?.checked_sub(case.failure.aborted().into());
+        standing.aborts = earlier.ok_or_else(|| aborts.error("this launch was aborted and counts: write 1 or more"))?;
+    }
+    match node.get("retriesLeft") {
+        None => {}
+        Some(left) if left.text()?.trim().eq_ignore_ascii_case("unlimited") => case.policy.max_retries = None,
+        Some(left) => {
+            let left = values::whole(left).map_err(|_| left.error("write a whole number here, or `unlimited`"))?;
+            case.policy.max_retries = Some(left.saturating_add(standing.attempt - 1));
+        }
+    }
+    Ok(())
+}
+
+fn history(list: &Node) -> Result<Vec<PastFailure>, Error> {
+    let mut history = Vec::<PastFailure>::new();
+    for node in list.list()? {
+        if history.len() == HISTORY {
+            return Err(node.error(format!("a strategy sees {HISTORY} earlier failures at most: remove some")));
+        }
+        let written = node.get("failure").map(failure::written).transpose()?;
+        let failure = written.clone().unwrap_or(Failure::from_exit(1));
+        let mut past = PastFailure::new(failure, history.last().map_or(1, attempt_after));
+        past.aborts = history.last().map_or(0, |last| last.aborts).saturating_add(past.failure.aborted().into());
+        PAST.read(node, &mut past)?;
+        written.ok_or_else(|| node.error("this does not say what happened: give it a `failure`"))?;
+        history.push(past);
+    }
+    Ok(history)
+}
+
+fn attempt_after(past: &PastFailure) -> u32 {
+    past.attempt.saturating_add((!past.failure.aborted()).into())
+}
+
+fn attempt(node: &Node) -> Result<u32, Error> {
+    Some(values::whole(node)?).filter(|number| *number > 0).ok_or_else(|| node.error("attempts count from 1"))
+}
+
+fn name_task(case: &mut Case, task: String) {
+    (case.group, case.item) = match task.strip_suffix(']').and_then(|task| task.split_once('[')) {
+        Some((group, item)) => (group.to_owned(), Some(item.to_owned())),
+        None => (task.clone(), None),
+    };
+    case.task = task;
+}
+
+fn params(case: &mut Case, node: &Node) -> Result<(), Error> {
+    case.params = node.to_json().to_string().into();
+    Ok(())
+}
+
+fn labels(node: &Node) -> Result<BTreeMap<String, String>, Error> {
+    values::pairs(node, values::check_label)
+}

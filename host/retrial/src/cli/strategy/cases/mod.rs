@@ -1,0 +1,106 @@
+//! Reads a file of test cases: what a strategy is told, and what it should answer.
+
+use std::{collections::HashMap, path::Path, sync::Arc};
+
+use retrial_core::{case::Case, names, setup::Resources, units::quantity};
+
+pub(super) use self::expected::Difference;
+use self::expected::Expected;
+use crate::{
+    cli::words,
+    document::{self, Error, Node, Place, Source},
+    taskfile::{
+        LIMITS,
+        keys::{Field, Table, key},
+        values,
+    },
+};
+
+mod expected;
+mod failure;
+mod given;
+#[cfg(test)]
+mod tests;
+
+const CURE: &str = "write `cases:`, and under it a list of maps, each with a `failure` or a `pod`, and `expect`";
+
+/// One question to a strategy, and the right answer.
+pub(super) struct TestCase {
+    pub(super) name: String,
+    pub(super) place: Place,
+    pub(super) case: Arc<Case>,
+    pub(super) expected: Expected,
+}
+
+const FILE: Table<Vec<Node>> = Table {
+    of: "a file of cases",
+    keys: &[key("cases", Field::Other(|cases, node| node.list().map(|list| *cases = list.to_vec())))],
+    foreign: &[(&["tasks", "defaults"], "this looks like a task file, where a list of `cases` belongs")],
+};
+
+const AMOUNTS: Table<Resources> = Table {
+    of: "a map of resources",
+    keys: LIMITS.keys,
+    foreign: &[(&["gpu", "gpus"], "use its name in Kubernetes, like `nvidia.com/gpu`")],
+};
+
+/// The cases in a file, of which there is at least one.
+pub(super) fn read(path: &Path) -> Result<Vec<TestCase>, Error> {
+    let source = Source::read(path)?;
+    source.doubt().inspect(|doubt| words::warn(doubt));
+    from_source(&source, path.parent().unwrap_or(Path::new("")))
+}
+
+fn from_source(source: &Source, folder: &Path) -> Result<Vec<TestCase>, Error> {
+    let mut nodes = Vec::new();
+    for document in document::documents(source)? {
+        let mut listed = Vec::new();
+        match document.as_list() {
+            Some(list) => listed = list.to_vec(),
+            None if document.as_map().is_none() => return Err(document.error(format!("these are no cases: {CURE}"))),
+            None => FILE.read(&document, &mut listed)?,
+        }
+        nodes.extend(listed);
+    }
+    if nodes.is_empty() {
+        return Err(Error::new(format!("{} has no cases: {CURE}", source.name())));
+    }
+    let numbered = nodes.iter().zip(1..).map(|(node, number)| given::read(node, number, folder));
+    let cases = numbered.collect::<Result<Vec<_>, _>>()?;
+    let mut places = HashMap::new();
+    for TestCase { name, place, .. } in &cases {
+        if let Some((line, _)) = places.insert(name, place.position()) {
+            return Err(place.error(format!("the case on line {line} is named `{name}` too: rename one of them")));
+        }
+    }
+    Ok(cases)
+}
+
+/// Amounts in the words of a task file. Unlike a ceiling there, a named resource may be 0.
+fn amounts(map: &Node) -> Result<Resources, Error> {
+    let mut amounts = Resources::default();
+    for entry in map.map()? {
+        if names::is_named_resource(entry.name()) {
+            let read = |text: &str| quantity::whole(text).ok_or("this is no amount: write it like `2` or `1Gi`");
+            amounts.other.insert(entry.name().to_owned(), values::parsed(&entry.value, read)?);
+        } else {
+            AMOUNTS.read_entry(entry, &mut amounts)?;
+        }
+    }
+    Ok(amounts)
+}
+
+/// A scalar's spelling, which may be empty.
+fn text(node: &Node) -> Result<String, Error> {
+    node.text().map(str::to_owned)
+}
+
+/// The one of `all` that a word names, in any letter case.
+fn one_of<T: Copy>(node: &Node, all: &[T], name: fn(T) -> &'static str) -> Result<T, Error> {
+    values::parsed(node, |word| {
+        all.iter().copied().find(|one| name(*one).eq_ignore_ascii_case(word)).ok_or_else(|| {
+            let names: Vec<_> = all.iter().copied().map(name).collect();
+            format!("`{word}` will not do here: write one of {}", names.join(", "))
+        })
+    })
+}

@@ -1,0 +1,169 @@
+//! Failures and decisions in words. What these functions return may hold a task's or a strategy's
+//! text, so it goes through `printable` on its way to a terminal.
+
+use retrial_core::{
+    answer::Action,
+    decision::Decision,
+    failure::{Class, Failure, Limit},
+    reason,
+    schedule::Status,
+    setup::{Resources, Setup},
+    text::{printable, shortened},
+    units::duration,
+};
+use retrial_engine::{journal::RunStatus, record::Record};
+
+pub(crate) use super::terminal::say;
+
+/// Writes `WARN:` and the message to standard error.
+pub(crate) fn warn(message: &str) {
+    say(&format!("{} {}", console::style("WARN:").yellow().for_stderr(), lines(message)));
+}
+
+/// Writes `error:` and the message to standard error.
+pub(crate) fn complain(message: &str) {
+    say(&format!("{} {}", console::style("error:").red().bold().for_stderr(), lines(message)));
+}
+
+/// As `1 task` or `2 tasks`.
+pub(crate) fn count(count: usize, one: &str, many: &str) -> String {
+    format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// The termination reason, or else the exit status, as `exit 1`.
+pub(crate) fn cause(failure: &Failure) -> String {
+    let by_status = || failure.exit_status.map_or("error".to_owned(), |status| format!("exit {status}"));
+    failure.reason.clone().unwrap_or_else(by_status)
+}
+
+/// Text of several lines, each of them printable.
+pub(crate) fn lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// As `terminated with an error exit status (137) [reason: OOMKilled]`.
+pub(crate) fn failure(failure: &Failure) -> String {
+    let mut phrase = match (failure.class, failure.exit_status) {
+        (Class::Infrastructure, _) => "was aborted".to_owned(),
+        _ if !failure.started => "failed to start".to_owned(),
+        (_, Some(status)) if status != 0 => format!("terminated with an error exit status ({status})"),
+        _ => "failed".to_owned(),
+    };
+    if let Some(container) = &failure.container {
+        phrase += &format!(" in container `{container}`");
+    }
+    if let Some(reason) = &failure.reason {
+        phrase += &format!(" [reason: {reason}]");
+    }
+    phrase
+}
+
+/// As `Execution is retried (1) with memory 200Mi`. The failed launch was `attempt`, and `had` those resources.
+pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Resources) -> String {
+    let Some(next) = &decision.next else {
+        return match decision.action {
+            Action::Ignore => "Error is ignored",
+            Action::Finish => "Running tasks may end, and nothing new starts",
+            _ => "Execution is terminated",
+        }
+        .to_owned();
+    };
+    let mut phrase = if next.attempt == attempt {
+        format!("Execution is retried as the same attempt ({attempt})")
+    } else {
+        format!("Execution is retried ({attempt})")
+    };
+    let changed = next.setup.resources.changed_from(had);
+    if !changed.is_empty() {
+        phrase += &format!(" with {changed}");
+    }
+    if !next.delay.is_zero() {
+        phrase += &format!(" after {}", duration::show(next.delay));
+    }
+    phrase
+}
+
+/// A phrase for each way in which a launch differs from the one before it.
+pub(crate) fn changes(before: &Setup, after: &Setup) -> Vec<String> {
+    let resources = after.resources.changed_from(&before.resources);
+    let mut phrases = Vec::from_iter((!resources.is_empty()).then(|| resources.to_string()));
+    phrases.extend(
+        before
+            .resources
+            .other
+            .keys()
+            .filter(|name| !after.resources.other.contains_key(*name))
+            .map(|name| format!("no {name}")),
+    );
+    for (what, before, after) in
+        [("node selector", &before.node_selector, &after.node_selector), ("variable", &before.env, &after.env)]
+    {
+        let set = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
+        phrases.extend(set.map(|(key, value)| format!("{what} {key}={value}")));
+        phrases.extend(before.keys().filter(|key| !after.contains_key(*key)).map(|key| format!("no {what} {key}")));
+    }
+    // These two lists only ever grow at their ends.
+    phrases.extend(
+        after.tolerations.iter().skip(before.tolerations.len()).map(|added| format!("tolerating {}", added.key)),
+    );
+    phrases.extend(after.avoid_nodes.iter().skip(before.avoid_nodes.len()).map(|node| format!("avoiding {node}")));
+    phrases
+}
+
+/// As `Run succeeded after 3s: 9 succeeded, 1 ignored`.
+pub(crate) fn result(record: &Record) -> String {
+    let verdict = match record.status {
+        Some(RunStatus::Succeeded) => "succeeded",
+        Some(RunStatus::Failed) => "failed",
+        Some(RunStatus::Cancelled) => "interrupted",
+        None => "unfinished",
+    };
+    let counts = Status::ALL.map(Some).into_iter().chain([None]).filter_map(|status| {
+        let count = record.tasks().filter(|task| task.status == status).count();
+        (count > 0).then(|| format!("{count} {}", status.map_or("pending", Status::name)))
+    });
+    let counts = counts.reduce(|all, more| format!("{all}, {more}")).unwrap_or("no tasks".to_owned());
+    format!("Run {verdict} after {}: {counts}", duration::show(record.span.length()))
+}
+
+/// As much of the end of a log as a person wants to see.
+pub(crate) fn last_lines(log: &str) -> Vec<String> {
+    let lines: Vec<_> = log.trim_end().lines().collect();
+    let last = lines[lines.len().saturating_sub(20)..].iter();
+    // A progress bar redraws its line after a carriage return, and only the last drawing is of use.
+    last.map(|line| shortened(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default(), 500).into_owned())
+        .collect()
+}
+
+/// What the user might try against a failure of this kind.
+pub(crate) fn advice(failure: &Failure) -> &'static str {
+    match (failure.reason.as_deref(), failure.limit, failure.class) {
+        (Some(reason::OOM_INFERRED), ..) => {
+            "Status 137 is SIGKILL, most often for memory. Raise `memory`, or write `memory: 2 GB * attempt` \
+             with `retryOn: [OOMKilled, OOMKilled(exit137)]`."
+        }
+        (_, Some(Limit::Memory), Class::Application) if failure.container.is_some() => {
+            "Raise the memory limit of that container in `pod`."
+        }
+        (_, Some(Limit::Memory), Class::Application) => {
+            "Raise `memory`, or let `strategy: adaptive` double it on each retry."
+        }
+        (_, Some(Limit::Disk), Class::Application) => "Raise `disk` or the volume's `sizeLimit`, or write less.",
+        (_, Some(Limit::Time), Class::Application) => {
+            "Raise `time`, or let `strategy: adaptive` double it on each retry."
+        }
+        (Some(reason::UNSCHEDULABLE), ..) => "Ask for less, loosen the node selector, or raise `maxSubmitAwait`.",
+        (_, _, Class::Infrastructure) => "The task is not at fault. See to the cluster, or raise `maxAborts`.",
+        (Some("ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull"), ..) => {
+            "Check the name and tag in `image`, and the pull secret if the registry is private."
+        }
+        (Some("CreateContainerConfigError" | "FailedMount"), ..) => {
+            "Create the Secret or ConfigMap that the message names, or mend `pod`."
+        }
+        (Some(reason::START_ERROR), ..) => {
+            "Check that the program in `command`, or on the `#!` line, exists and may be run."
+        }
+        (_, _, Class::Configuration) => "The task cannot start as it is written: mend what the message names.",
+        _ => "Read the log. If the error is a passing one, `strategy: retry` or `strategy: rules` retries it.",
+    }
+}

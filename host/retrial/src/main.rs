@@ -1,0 +1,5 @@
+//! The `retrial` command.
+
+fn main() -> std::process::ExitCode {
+    retrial::cli::main()
+}

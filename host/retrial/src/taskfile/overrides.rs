@@ -1,0 +1,57 @@
+//! Flags, which win over the file.
+
+use std::{path::Path, sync::Arc};
+
+use retrial_core::reason;
+
+use super::{Draft, Error, Warnings, absolute, values};
+use crate::document;
+
+/// What the command line says of every task.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Overrides {
+    /// The strategy. A path is relative to the working folder, not to the file.
+    pub(crate) strategy: Option<String>,
+    /// The strategy's parameters, as JSON or YAML.
+    pub(crate) params: Option<String>,
+    /// Termination reasons to retry, in place of the file's unless there are none.
+    pub(crate) retry_on: Vec<String>,
+    /// The task's container in a manifest.
+    pub(crate) container: Option<String>,
+}
+
+impl Overrides {
+    pub(super) fn apply(&self, drafts: &mut [Draft], warnings: &mut Warnings) -> Result<(), Error> {
+        let strategy = self.strategy.as_deref().map(anchored).transpose()?;
+        let params = self.params.as_deref().map(params).transpose()?;
+        let retry_on: Vec<_> = self.retry_on.iter().flat_map(|names| values::reasons(names)).collect();
+        warnings.extend(retry_on.iter().filter_map(|name| reason::doubt(name)));
+        for draft in drafts {
+            if let Some(strategy) = &strategy {
+                (draft.group.strategy, draft.strategy) = (strategy.clone(), None);
+            }
+            if let Some(params) = &params {
+                draft.group.params = params.clone();
+            }
+            if !retry_on.is_empty() {
+                draft.group.policy.retry_on.clone_from(&retry_on);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes a path absolute, since it will be looked for beside the file.
+fn anchored(strategy: &str) -> Result<String, Error> {
+    let is_path = strategy.contains(['/', '.']) && !strategy.contains("://");
+    Ok(if is_path { absolute(Path::new(strategy))?.display().to_string() } else { strategy.to_owned() })
+}
+
+/// Reads the text of `--params` into JSON text.
+pub(crate) fn params(text: &str) -> Result<Arc<str>, Error> {
+    match &document::parse("--params", text)?[..] {
+        [] => Ok("{}".into()),
+        [params] => Ok(params.to_json().to_string().into()),
+        [_, second, ..] => Err(second.error("the parameters are one document: join this with the first")),
+    }
+}

@@ -1,0 +1,58 @@
+use retrial_core::text::printable;
+use retrial_engine::backend::Launch;
+
+use super::*;
+
+const SAMPLES: [&str; 4] = [EXAMPLE, EXPORTED, tasks::PODS, manifests::JOB];
+
+/// An error names the file, and is safe for a terminal.
+fn is_told_well(error: &Error) -> bool {
+    error.to_string().starts_with('f') && error.to_string().lines().all(|line| printable(line) == line)
+}
+
+fn gives_pods_or_an_error(bytes: &[u8]) -> bool {
+    let read = |source| from_source(&source, "/no-such-folder".into(), &Overrides::default());
+    let file = match Source::decode("f", bytes.into()).and_then(read) {
+        Ok(file) => file,
+        Err(error) => {
+            assert!(is_told_well(&error), "{error}");
+            return false;
+        }
+    };
+    assert!(file.plan.graph.task_count() > 0);
+    for group in file.plan.groups {
+        let launch = Launch { name: "pod".into(), index: 0, attempt: 1, setup: group.setup.clone(), group };
+        if let Ok(pod) = retrial_kubernetes::pod::build(&launch, "run") {
+            assert!(pod["metadata"]["name"] == "pod" && pod["spec"]["restartPolicy"] == "Never", "{pod}");
+        }
+    }
+    true
+}
+
+#[test]
+fn any_text_gives_pods_or_an_error() {
+    retrial_fuzz::texts(&SAMPLES, gives_pods_or_an_error);
+}
+
+#[test]
+fn any_value_in_any_place_gives_pods_or_an_error() {
+    let trees = SAMPLES.map(|sample| document::parse("f", sample).unwrap()[0].to_json());
+    retrial_fuzz::trees(trees.into(), |tree| gives_pods_or_an_error(tree.to_string().as_bytes()));
+}
+
+#[test]
+fn any_sheet_gives_named_items_or_an_error() {
+    let samples =
+        ["id,reads\na,\"x, y\"\nb,2\n", "A title\n\nid;b\n1;2\n3;4\n", "sep=|\nID|é\n# note\n7|\n", "id\na\nb\n"];
+    retrial_fuzz::texts(&samples, |bytes| {
+        let read = |key| sheet::items(&Source::decode("f", bytes.into())?, key, &mut Warnings::default());
+        let results = [read(None), read(Some("id"))];
+        for result in &results {
+            match result {
+                Ok(items) => assert!(!items.is_empty() && items.iter().all(|item| !item.name.is_empty())),
+                Err(error) => assert!(is_told_well(error), "{error}"),
+            }
+        }
+        results.iter().any(Result::is_ok)
+    });
+}

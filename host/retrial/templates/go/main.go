@@ -1,0 +1,1 @@
+../../../../examples/strategies/go/main.go

@@ -1,0 +1,1 @@
+../../../../examples/strategies/python/strategy.py

@@ -1,0 +1,1 @@
+../../../../examples/strategies/rust/src/lib.rs

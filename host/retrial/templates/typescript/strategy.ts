@@ -1,0 +1,1 @@
+../../../../examples/strategies/typescript/strategy.ts
