@@ -1,0 +1,17 @@
+//! `retrial controller` on the cluster, under the service account of its own manifests.
+
+mod decisions;
+mod defaults;
+mod fixture;
+mod kills;
+mod limits;
+mod oci;
+mod operating;
+mod parity;
+mod pods;
+mod quota;
+mod requests;
+mod sources;
+mod tenants;
+
+pub(crate) use self::fixture::{Install, Turn};

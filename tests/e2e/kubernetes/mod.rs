@@ -1,0 +1,13 @@
+//! What only happens on a cluster.
+
+mod aborts;
+mod access;
+mod changes;
+mod pods;
+mod start;
+
+/// A file with the one task `work`, whose pod ends promptly when told to. `keys` are more lines for it.
+fn task(keys: &[&str]) -> String {
+    let defaults = "defaults: {image: busybox:1.36, pod: {spec: {terminationGracePeriodSeconds: 2}}}";
+    format!("{defaults}\ntasks:\n  - name: work\n    {}\n", keys.join("\n    "))
+}
