@@ -2,11 +2,10 @@
 
 use std::{collections::VecDeque, time::Duration};
 
-use http::Method;
 use http_body_util::BodyExt;
 use kube::client::Body;
 use retrial_core::case::LOG_TAIL;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Cluster, Retries, check_name, request::within};
 use crate::fault::Fault;
@@ -24,19 +23,18 @@ impl Cluster {
     /// The last [`LOG_TAIL`] bytes of a container's log, if they can be had within 2 s.
     pub async fn log_tail(&self, pod: &str, container: &str) -> Option<String> {
         check_name("pod", pod).and(check_name("container", container)).ok()?;
-        let mut best = None;
-        let fetch = async {
-            for lines in [USUAL_LINES, LOG_TAIL] {
-                let Ok(Some(tail)) = Retries::briefly(|| self.last_lines(pod, container, lines)).await else { break };
-                let complete =
-                    tail.0.len() == LOG_TAIL || tail.0.iter().filter(|byte| **byte == b'\n').count() < lines - 1;
-                best = Some(tail);
-                if complete {
-                    break;
-                }
+        let (mut best, mut deadline) = (None, Instant::now() + TAIL_TIME);
+        for lines in [USUAL_LINES, LOG_TAIL] {
+            // A low rate must not cost a strategy its log. Retries get no more time, since a dead node fails them all.
+            deadline += self.pace.backlog();
+            let read = timeout_at(deadline, Retries::briefly(|| self.last_lines(pod, container, lines)));
+            let Ok(Ok(Some(tail))) = read.await else { break };
+            let complete = tail.0.len() == LOG_TAIL || tail.0.iter().filter(|byte| **byte == b'\n').count() < lines - 1;
+            best = Some(tail);
+            if complete {
+                break;
             }
-        };
-        timeout(TAIL_TIME, fetch).await.ok();
+        }
         best.map(|tail| tail.text())
     }
 
@@ -58,7 +56,7 @@ impl Cluster {
     async fn log_stream(&self, pod: &str, container: &str, query: &str, silence: Duration) -> Result<LogStream, Fault> {
         let path = self.path(&format!("pods/{pod}/log?container={container}&{query}"));
         // The head of a followed log is held back until there is a first line.
-        let body = within(silence, self.open(Method::GET, &path, None)).await?;
+        let body = self.open(silence, &path).await?;
         Ok(LogStream { body, silence, fresh: true, missing: false })
     }
 }

@@ -3,10 +3,14 @@
 mod check;
 mod config;
 mod log;
+mod pace;
 mod request;
 mod rights;
+#[cfg(test)]
+mod tests;
 
 use std::{
+    num::NonZero,
     path::PathBuf,
     sync::{Arc, PoisonError, RwLock},
 };
@@ -15,6 +19,7 @@ use kube::Client;
 use retrial_core::{names::is_subdomain, text::printable};
 use serde_json::Value;
 
+use self::pace::Pace;
 pub(crate) use self::{
     log::{LogStream, TAIL_TIME, Tail},
     request::{Retries, within},
@@ -73,7 +78,11 @@ pub enum Error {
 
 /// A client for one namespace. Clones share their connections.
 #[derive(Clone)]
-pub struct Cluster(Arc<Connection>, Arc<str>);
+pub struct Cluster {
+    connection: Arc<Connection>,
+    namespace: Arc<str>,
+    pace: Arc<Pace>,
+}
 
 struct Connection {
     options: Options,
@@ -101,23 +110,32 @@ impl Cluster {
         check_name("namespace", &namespace)?;
         // Renewing the credentials must not follow the user's `kubectl config use-context`.
         options.context = found.context;
-        let (server, client) = (found.server, RwLock::new(found.client));
-        Ok(Self(Arc::new(Connection { options, server, client, renewed: None.into() }), namespace.into()))
+        Ok(Self::new(options, found.server, found.client, &namespace))
+    }
+
+    fn new(options: Options, server: String, client: Client, namespace: &str) -> Self {
+        let connection = Connection { options, server, client: client.into(), renewed: None.into() };
+        Self { connection: connection.into(), namespace: namespace.into(), pace: Pace::new(None).into() }
+    }
+
+    /// A client that, with all that are made from it, sends at most so many requests a second.
+    pub(crate) fn paced(&self, per_second: Option<NonZero<u32>>) -> Self {
+        Self { pace: Pace::new(per_second).into(), ..self.clone() }
     }
 
     /// A client for another namespace, on the same connections.
     pub(crate) fn in_namespace(&self, namespace: &str) -> Self {
-        Self(self.0.clone(), namespace.into())
+        Self { namespace: namespace.into(), ..self.clone() }
     }
 
     /// The namespace.
     pub fn namespace(&self) -> &str {
-        &self.1
+        &self.namespace
     }
 
     /// The API server's address.
     pub fn server(&self) -> &str {
-        &self.0.server
+        &self.connection.server
     }
 
     /// The pod of this name, as the server gives it.
@@ -130,13 +148,20 @@ impl Cluster {
         })
     }
 
+    /// kube's own client, for a single request that keeps to the pace.
+    pub(crate) async fn client_in_turn(&self) -> Client {
+        self.pace.wait().await;
+        self.client()
+    }
+
+    /// kube's own client, which knows nothing of the pace.
     pub(crate) fn client(&self) -> Client {
-        self.0.client.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.connection.client.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// A kubectl command that speaks to the same cluster and namespace.
     pub(crate) fn kubectl(&self) -> String {
-        let Options { kubeconfig, context, .. } = &self.0.options;
+        let Options { kubeconfig, context, .. } = &self.connection.options;
         let kubeconfig = kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", quoted(&path.to_string_lossy())));
         let context = context.as_ref().map(|name| format!(" --context {}", quoted(name)));
         format!("kubectl{}{} -n {}", kubeconfig.unwrap_or_default(), context.unwrap_or_default(), self.namespace())

@@ -2,6 +2,7 @@
 
 use std::{sync::PoisonError, time::Duration};
 
+use futures::FutureExt;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
@@ -29,20 +30,20 @@ impl Cluster {
     }
 
     pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
-        within(READ_TIME, self.exchange(Method::GET, path, None)).await
+        self.exchange(READ_TIME, Method::GET, path, None).await
     }
 
     pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
-        within(WRITE_TIME, self.exchange(Method::POST, path, Some(body))).await
+        self.exchange(WRITE_TIME, Method::POST, path, Some(body)).await
     }
 
     /// Sends a merge patch. For pods it is a strategic one, which can take a single finalizer out of a list.
     pub(crate) async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, Fault> {
-        within(WRITE_TIME, self.exchange(Method::PATCH, path, Some(patch))).await
+        self.exchange(WRITE_TIME, Method::PATCH, path, Some(patch)).await
     }
 
     pub(crate) async fn delete(&self, path: &str, options: &Value) -> Result<Value, Fault> {
-        within(READ_TIME, self.exchange(Method::DELETE, path, Some(options))).await
+        self.exchange(READ_TIME, Method::DELETE, path, Some(options)).await
     }
 
     /// The pod of this name, if there is one.
@@ -55,20 +56,33 @@ impl Cluster {
 
     async fn exchange<T: DeserializeOwned>(
         &self,
+        limit: Duration,
         method: Method,
         path: &str,
         body: Option<&Value>,
     ) -> Result<T, Fault> {
-        let reply = self.open(method, path, body).await?.collect_bytes().await?;
+        let fetch = || async { Ok(self.send(method.clone(), path, body).await?.collect_bytes().await?) };
+        let reply = self.in_turn(limit, fetch).await?;
         serde_json::from_slice(&reply).map_err(|why| Fault::NoReply(format!("the reply is not Kubernetes' ({why})")))
     }
 
-    /// Sends a request, and returns the body of a good reply unread. The caller sets the time-out.
-    pub(super) async fn open(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, Fault> {
-        match self.send(method.clone(), path, body).await {
+    /// Gets the body of a good reply, unread.
+    pub(super) async fn open(&self, limit: Duration, path: &str) -> Result<Body, Fault> {
+        self.in_turn(limit, || self.send(Method::GET, path, None)).await
+    }
+
+    /// Makes a request at the client's pace, and once more if the credentials have expired.
+    ///
+    /// The wait for a turn is outside the time limit, or a long line would pass for a silent server.
+    async fn in_turn<T, F>(&self, limit: Duration, request: impl Fn() -> F) -> Result<T, Fault>
+    where
+        F: Future<Output = Result<T, Fault>>,
+    {
+        self.pace.wait().await;
+        match within(limit, request()).await {
             Err(fault) if fault.code() == Some(401) => {
-                self.renew_credentials().await;
-                self.send(method, path, body).await
+                self.pace.wait().await;
+                within(limit, self.renew_credentials().then(|()| request())).await
             }
             reply => reply,
         }
@@ -100,13 +114,13 @@ impl Cluster {
 
     /// Reads the kubeconfig again and reruns its credential plugin. If that fails, the next 401 tells.
     pub(crate) async fn renew_credentials(&self) {
-        let mut renewed = self.0.renewed.lock().await;
+        let mut renewed = self.connection.renewed.lock().await;
         if renewed.is_some_and(|last| last.elapsed() < RENEWAL_GAP) {
             return;
         }
-        match config::find(&self.0.options).await {
+        match config::find(&self.connection.options).await {
             Ok(found) if found.server == self.server() => {
-                *self.0.client.write().unwrap_or_else(PoisonError::into_inner) = found.client;
+                *self.connection.client.write().unwrap_or_else(PoisonError::into_inner) = found.client;
             }
             Ok(found) => tracing::debug!("the kubeconfig now points at another cluster, {}", found.server),
             Err(why) => tracing::debug!("cannot renew the credentials: {why}"),

@@ -65,14 +65,12 @@ impl Desk {
         };
         let (tenant, regarding): (_, ObjectReference) = (self.tenant.clone(), job.object_ref(&()));
         let reporter = Reporter { controller: MANAGED_BY.into(), instance: Some(self.term.context.identity.clone()) };
-        let term = self.term.clone();
         self.term.spawn(async move {
             tokio::time::sleep(HEAD_START).await;
             let _permit = tenant.events.acquire().await;
             let publish = || async {
-                term.pace.wait().await;
                 // A recorder that was kept would fold Events of one reason into a series, and lose all notes but one.
-                let recorder = Recorder::new(tenant.cluster.client(), reporter.clone());
+                let recorder = Recorder::new(tenant.cluster.client_in_turn().await, reporter.clone());
                 let published = timeout(WRITE_TIME, recorder.publish(&event, &regarding)).await;
                 published.map_err(|why| Fault::NoReply(why.to_string()))?.map_err(Fault::from)
             };

@@ -79,7 +79,6 @@ impl Desk {
         let turn = self.tenant.decisions.acquire().await;
         let at_fault = case.failure.container.as_deref();
         if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
-            self.term.pace.wait().await;
             case.log_tail = self.tenant.cluster.log_tail(name, container).await;
         }
         let decided = strategy.decide(name, case).await;

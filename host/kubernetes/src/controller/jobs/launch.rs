@@ -87,7 +87,6 @@ impl Desk {
 
     async fn create(&self, job: &Job, seat: Seat, pod: &Value) -> Outcome {
         let (cluster, _permit) = (&self.tenant.cluster, self.term.creates.acquire().await);
-        self.term.pace.wait().await;
         let read = |pod| serde_json::from_value(pod).map_err(|why| Fault::NoReply(why.to_string()));
         let fault = match cluster.post(&cluster.path("pods"), pod).await.and_then(read) {
             Ok(pod) => return Outcome::Exists(pod),

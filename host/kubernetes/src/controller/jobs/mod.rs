@@ -15,7 +15,6 @@ mod job;
 mod judge;
 mod launch;
 mod member;
-mod pace;
 mod plan;
 mod pods;
 mod reconcile;
@@ -42,9 +41,9 @@ use kube::runtime::{
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use self::{dossier::Desk, job::Job, pace::Pace, tenant::Tenant};
+use self::{dossier::Desk, job::Job, tenant::Tenant};
 use super::Context;
-use crate::locked;
+use crate::{cluster::Cluster, locked};
 
 /// How many creates, and how many other requests, all namespaces together may have in flight.
 const MOST_IN_FLIGHT: usize = 256;
@@ -53,13 +52,14 @@ const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 /// What lasts for one term as the leader.
 struct Term {
     context: Arc<Context>,
+    /// Held to the operator's rate.
+    cluster: Cluster,
     /// By the Job's UID.
     desks: Mutex<HashMap<String, Arc<Desk>>>,
     tenants: Mutex<HashMap<String, Weak<Tenant>>>,
     queue: UnboundedSender<ObjectRef<Job>>,
     creates: Semaphore,
     requests: Semaphore,
-    pace: Pace,
     /// Ends every task.
     over: CancellationToken,
     /// Each task that a shutdown waits for holds one of its senders.
@@ -70,7 +70,7 @@ struct Term {
 pub(crate) async fn run(context: Arc<Context>, shutdown: CancellationToken) {
     let ((queue, queued), (at_work, mut tasks)) = (futures::channel::mpsc::unbounded(), mpsc::channel(1));
     let term = Arc::new(Term {
-        pace: Pace::new(context.settings.request_rate),
+        cluster: context.cluster.paced(context.settings.request_rate),
         context,
         desks: Mutex::default(),
         tenants: Mutex::default(),

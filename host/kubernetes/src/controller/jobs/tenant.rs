@@ -51,7 +51,7 @@ impl Tenant {
     pub(super) fn new(term: Arc<Term>, namespace: &str) -> Arc<Self> {
         let turns = Turns::new(Gate::new(term.context.settings.backoff.clone(), fastrand::u64(..)));
         let tenant = Arc::new(Self {
-            cluster: term.context.cluster.in_namespace(namespace),
+            cluster: term.cluster.in_namespace(namespace),
             decisions: Semaphore::new(MOST_DECISIONS),
             events: Semaphore::new(MOST_EVENTS),
             requests: Semaphore::new(MOST_REQUESTS),
@@ -74,7 +74,6 @@ impl Tenant {
     /// Makes a request within the namespace's share. Both queues are served in order of arrival.
     pub(super) async fn request<T>(&self, request: impl Future<Output = T>) -> T {
         let _permits = (self.requests.acquire().await, self.term.requests.acquire().await);
-        self.term.pace.wait().await;
         request.await
     }
 

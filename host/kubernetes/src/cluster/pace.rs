@@ -1,10 +1,10 @@
-//! Holds the requests for Jobs to the operator's rate.
+//! Holds requests to the operator's rate.
 
 use std::{num::NonZero, sync::Mutex, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
-use super::locked;
+use crate::locked;
 
 /// The rate of so long may be spent at once, as the built-in controller has 30 requests to its 20 a second.
 const BURST: Duration = Duration::from_millis(1500);
@@ -25,6 +25,12 @@ impl Pace {
         if let Some(at) = self.book(Instant::now()) {
             sleep_until(at).await;
         }
+    }
+
+    /// How long the next request would wait.
+    pub(super) fn backlog(&self) -> Duration {
+        let Some(gap) = self.gap else { return Duration::ZERO };
+        (*locked(&self.paid_until) + gap).saturating_duration_since(Instant::now() + BURST)
     }
 
     /// When the request may go, if not at once.
