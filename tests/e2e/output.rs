@@ -135,6 +135,17 @@ fn a_closed_pipe_is_no_error() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_behind_standard_output_is_an_error() {
+    let scratch = Scratch::new();
+    for command in ["schema", "strategy inspect rules --json"] {
+        let script = format!(r#"exec "$0" {command} >/dev/full"#);
+        let run = scratch.program("sh").args(["-c", &script]).args([crate::harness::binary()]).finish();
+        assert!(run.exits(2).stderr.contains("cannot write to standard output"), "{run}");
+    }
+}
+
+#[test]
 fn a_shell_completes_commands_flags_and_values() {
     let scratch = Scratch::new();
     scratch.write("completions", &scratch.retrial(&["completions", "bash"]).finish().exits(0).stdout);

@@ -6,7 +6,6 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
 use retrial_core::{answer::Reply, case::Case, decision::Decision, failure::Failure, reason};
 use retrial_engine::view::OutcomeView;
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
@@ -65,7 +64,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             words::say(&format!("{gap}{}", account::of(pod, ruling.as_ref(), &args.strategy)));
             continue;
         }
-        terminal::print_json(&Line::of(pod, ruling.as_ref())).context("cannot write to standard output")?;
+        terminal::print_json(&Line::of(pod, ruling.as_ref()))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
@@ -25,7 +24,7 @@ pub(super) fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
 }
 
 fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
-    terminal::print(|out| out.write_all(text)).context("cannot write to standard output")?;
+    terminal::print(|out| out.write_all(text))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use retrial_core::{
     answer::{FaultKind, Reply},
     case::Case,
@@ -112,7 +112,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     words::say(&printable(&findings.summary(&args.strategy)));
     if args.json {
-        terminal::print_json(&findings).context("cannot write the result to standard output")?;
+        terminal::print_json(&findings)?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -5,6 +5,7 @@ use std::{
     sync::OnceLock,
 };
 
+use anyhow::Context;
 use indicatif::ProgressBar;
 
 static BAR: OnceLock<ProgressBar> = OnceLock::new();
@@ -34,16 +35,16 @@ impl Write for Stderr {
 }
 
 /// Writes a result to standard output. A reader that has seen enough, such as `head`, ends it early.
-pub(crate) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> anyhow::Result<()> {
     let mut out = BufWriter::new(io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result,
+        result => result.context("cannot write to standard output"),
     }
 }
 
 /// Writes one line of JSON to standard output.
-pub(crate) fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
+pub(crate) fn print_json(value: &impl serde::Serialize) -> anyhow::Result<()> {
     print(|out| {
         serde_json::to_writer(&mut *out, value)?;
         writeln!(out)

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use clap::Parser;
 use retrial_kubernetes::controller::manifests::{HOME, Install};
 
@@ -43,6 +43,6 @@ pub(super) fn run(Args { namespace, install_namespace, image, audit_claim, flags
     Flags::try_parse_from(served.chain(flags.clone())).unwrap_or_else(|error| error.exit()).backoff()?;
     let home = install_namespace.or(namespace.clone()).unwrap_or(HOME.to_owned());
     let yaml = Install { served: namespace, home, image, audit_claim, flags }.yaml();
-    terminal::print(|out| out.write_all(yaml.as_bytes())).context("cannot write to standard output")?;
+    terminal::print(|out| out.write_all(yaml.as_bytes()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -65,7 +65,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
         Format::Html => out.write_all(page::of(&record, &tails).0.as_bytes()),
     };
     match &args.output {
-        None => terminal::print(write).context("cannot write to standard output")?,
+        None => terminal::print(write)?,
         Some(path) if path.canonicalize().ok() == journal.canonicalize().ok() => {
             bail!("--output names the journal itself: name another file")
         }

@@ -7,7 +7,6 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
 use retrial_engine::{
     journal::RunStatus,
     run::{Conclusion, Observer, Settings},
@@ -116,7 +115,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     troubles.iter().for_each(|trouble| words::complain(trouble));
     summary::say_closing(&record, &plan, &folder);
     if args.json {
-        terminal::print_json(&view::run(&record, &logs)).context("cannot write the result to standard output")?;
+        terminal::print_json(&view::run(&record, &logs))?;
     }
     Ok(match record.status {
         Some(RunStatus::Succeeded) => ExitCode::SUCCESS,

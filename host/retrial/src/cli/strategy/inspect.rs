@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use anyhow::Context;
 use retrial_core::text::printable;
 use serde_json::json;
 
@@ -32,7 +31,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (digest, size, version, imports) = (found.digest, found.size.0, found.interface_version, found.imports);
     if args.json {
         let document = json!({"digest": digest, "sizeBytes": size, "interfaceVersion": version, "imports": imports});
-        terminal::print_json(&document).context("cannot write to standard output")?;
+        terminal::print_json(&document)?;
         return Ok(ExitCode::SUCCESS);
     }
     let imports = imports.iter().map(|name| printable(name).into_owned());

@@ -29,6 +29,6 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let pushed = oci::push(&destination, &Access::default(), &component).await;
     let pinned = pushed.with_context(|| format!("cannot push to {destination}"))?;
     terminal::say(&format!("Pushed the component {}. This reference pins it:", strategy.digest()));
-    terminal::print(|out| writeln!(out, "{pinned}")).context("cannot write to standard output")?;
+    terminal::print(|out| writeln!(out, "{pinned}"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -6,7 +6,6 @@ use std::{
     process::ExitCode,
 };
 
-use anyhow::Context;
 use console::style;
 use retrial_core::{answer::Reply, text::printable};
 use retrial_sandbox::{Limits, Strategy};
@@ -68,7 +67,7 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.json {
         let limits = json!({"fuel": limits.fuel, "memoryBytes": limits.memory.0});
         let document = json!({"passed": passed, "failed": failed, "limits": limits, "cases": outcomes});
-        terminal::print_json(&document).context("cannot write to standard output")?;
+        terminal::print_json(&document)?;
     }
     Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
