@@ -140,9 +140,21 @@ fn a_full_disk_behind_standard_output_is_an_error() {
     let scratch = Scratch::new();
     for command in ["schema", "strategy inspect rules --json"] {
         let script = format!(r#"exec "$0" {command} >/dev/full"#);
-        let run = scratch.program("sh").args(["-c", &script]).args([crate::harness::binary()]).finish();
+        let run = scratch.program("sh").args(["-c", &script]).args([binary()]).finish();
         assert!(run.exits(2).stderr.contains("cannot write to standard output"), "{run}");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_result_that_cannot_be_written_does_not_pass_for_bad_input() {
+    let scratch = Scratch::new();
+    scratch.write("tasks.yaml", "tasks: [{name: a, script: exit 0}]");
+    let script = r#"exec "$0" run tasks.yaml --json >/dev/full"#;
+    let run = scratch.program("sh").args(["-c", script]).args([binary()]).finish();
+    assert!(run.exits(1).stderr.contains("`retrial report .retrial/tasks --format json`"), "{run}");
+    let report = scratch.retrial(&["report", ".retrial/tasks", "--format", "json"]).finish();
+    assert_eq!(report.exits(0).json()["status"], "succeeded");
 }
 
 #[test]

@@ -114,8 +114,13 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     troubles.iter().for_each(|trouble| words::complain(trouble));
     summary::say_closing(&record, &plan, &folder);
-    if args.json {
-        terminal::print_json(&view::run(&record, &logs))?;
+    // Not by `?`, whose exit status would say that no task has started.
+    if args.json
+        && let Err(error) = terminal::print_json(&view::run(&record, &logs))
+    {
+        let folder = retrial_core::text::shell_word(&folder.to_string_lossy());
+        words::complain(&format!("{error:#}. `retrial report {folder} --format json` gives the result again"));
+        return Ok(ExitCode::FAILURE);
     }
     Ok(match record.status {
         Some(RunStatus::Succeeded) => ExitCode::SUCCESS,
