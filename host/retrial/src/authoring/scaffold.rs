@@ -71,4 +71,16 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn git_ignores_the_folders_that_a_build_and_a_run_leave() {
+        for language in LANGUAGES {
+            let folder = tempfile::tempdir().unwrap();
+            scaffold(folder.path(), language).unwrap();
+            let ignored = fs::read_to_string(folder.path().join(".gitignore")).unwrap();
+            for pattern in ["/.build-*/", "/.retrial/"] {
+                assert!(ignored.lines().any(|line| line == pattern), "{} lacks {pattern}", language.name);
+            }
+        }
+    }
 }
