@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::Range};
 
-use crate::text;
+use crate::{names::split_task, text};
 
 /// A task's place in the run: groups in order, and each group's items in order.
 pub type TaskId = usize;
@@ -75,10 +75,7 @@ impl Graph {
 
     /// Adds one need of `group`, and returns the group that it names.
     fn connect(&mut self, names: &Names<'_>, group: usize, Need { task, partial }: Need<'_>) -> Result<usize, String> {
-        let (name, item) = match task.strip_suffix(']').and_then(|task| task.split_once('[')) {
-            Some((name, item)) => (name, Some(item)),
-            None => (task, None),
-        };
+        let (name, item) = split_task(task);
         let needed = names.group(name)?;
         let all = self.tasks_of(group);
         let mut after = |item: &str, tasks: Range<TaskId>| {

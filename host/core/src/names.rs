@@ -1,4 +1,15 @@
-//! The names that Kubernetes and the operating system accept.
+//! The names of tasks, and those that Kubernetes and the operating system accept.
+
+/// The group and the item of a task named `group[item]`. Any other name is that of a group of one.
+pub fn split_task(task: &str) -> (&str, Option<&str>) {
+    let parts = task.strip_suffix(']').and_then(|task| task.split_once('['));
+    parts.map_or((task, None), |(group, item)| (group, Some(item)))
+}
+
+/// Whether the text can name a namespace.
+pub fn is_namespace(text: &str) -> bool {
+    text.len() <= 63 && !text.contains('.') && is_subdomain(text)
+}
 
 /// Whether the text can name a node or a pod.
 pub fn is_subdomain(text: &str) -> bool {
@@ -45,6 +56,18 @@ pub fn check_variable(name: &str, value: &str) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_item_may_hold_brackets_of_its_own() {
+        let split = ["align", "align[a]", "align[a[1]]", "align[a"].map(split_task);
+        assert_eq!(split, [("align", None), ("align", Some("a")), ("align", Some("a[1]")), ("align[a", None)]);
+    }
+
+    #[test]
+    fn a_namespace_is_one_short_part_of_a_domain() {
+        assert!(is_namespace("lab-2") && is_namespace(&"a".repeat(63)));
+        assert!(!is_namespace("") && !is_namespace("a.b") && !is_namespace("Lab") && !is_namespace(&"a".repeat(64)));
+    }
 
     #[test]
     fn labels_follow_the_rules_of_kubernetes() {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use retrial_core::{case::Case, failure::Failure};
+use retrial_core::{case::Case, failure::Failure, names};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
@@ -79,9 +79,8 @@ impl Snapshot {
     pub fn case(&self, failure: Failure) -> Case {
         let task = self.pod.annotations().get(TASK_ANNOTATION).or(self.name.as_ref()).unwrap_or(&self.container);
         let mut case = Case::new(task, failure);
-        if let Some((group, item)) = task.strip_suffix(']').and_then(|task| task.split_once('[')) {
-            (case.group, case.item) = (group.to_owned(), Some(item.to_owned()));
-        }
+        let (group, item) = names::split_task(task);
+        (case.group, case.item) = (group.to_owned(), item.map(str::to_owned));
         let attempt = self.pod.annotations().get(ATTEMPT_ANNOTATION).and_then(|attempt| attempt.parse().ok());
         case.standing.attempt = attempt.unwrap_or(1).max(1);
         case.standing.setup = setup_of(&self.pod, Some(&self.container));

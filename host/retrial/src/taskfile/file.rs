@@ -153,7 +153,7 @@ fn backend(node: &Node) -> Result<BackendKind, Error> {
 
 pub(super) fn namespace(node: &Node) -> Result<String, Error> {
     let name = values::word(node)?;
-    if name.len() > 63 || name.contains('.') || !names::is_subdomain(&name) {
+    if !names::is_namespace(&name) {
         return Err(node.error(format!("`{name}` cannot name a namespace: use small letters, digits and `-`")));
     }
     Ok(name)

@@ -115,8 +115,9 @@ impl Flags {
 
 /// An empty name, as from a variable that is not set, must not come to mean all namespaces.
 pub(super) fn namespace(name: &str) -> Result<String, &'static str> {
-    let is_name = names::is_subdomain(name) && name.len() <= 63 && !name.contains('.');
-    is_name.then(|| name.to_owned()).ok_or("a namespace's name is up to 63 small letters, digits and `-`")
+    names::is_namespace(name)
+        .then(|| name.to_owned())
+        .ok_or("a namespace's name is up to 63 small letters, digits and `-`")
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use retrial_core::{
     case::{Case, HISTORY, PastFailure},
     failure::Failure,
+    names,
 };
 
 use super::{Expected, TestCase, amounts, failure, text};
@@ -133,10 +134,8 @@ fn attempt(node: &Node) -> Result<u32, Error> {
 }
 
 fn name_task(case: &mut Case, task: String) {
-    (case.group, case.item) = match task.strip_suffix(']').and_then(|task| task.split_once('[')) {
-        Some((group, item)) => (group.to_owned(), Some(item.to_owned())),
-        None => (task.clone(), None),
-    };
+    let (group, item) = names::split_task(&task);
+    (case.group, case.item) = (group.to_owned(), item.map(str::to_owned));
     case.task = task;
 }
 
