@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::{
-    harness::{Finished, GATE, Namespace, Running, assert_holds, wait_until},
+    harness::{Finished, GATE, Namespace, Running, assert_holds},
     proxy::{Exchange, Fault, Kind, Proxy, RETRY_AFTER},
 };
 
@@ -19,18 +19,6 @@ const METRICS: [&str; 2] = ["--metrics-addr", "127.0.0.1:0"];
 fn metric(run: &Running, series: &str) -> f64 {
     let value = |line: &str| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok();
     run.metrics().lines().find_map(value).unwrap_or_default()
-}
-
-fn limit_pods(namespace: &Namespace, pods: u32) {
-    namespace.kubectl(&["create", "quota", "places", &format!("--hard=pods={pods}")]);
-    wait_until("the quota to count", || namespace.find("quota/places").unwrap()["status"]["used"]["pods"].is_string());
-}
-
-/// A quota of no pods could never admit one, so this one is taken by `pod/holder`, which no node wants.
-fn fill_a_quota(namespace: &Namespace) {
-    limit_pods(namespace, 1);
-    let nowhere = json!({"spec": {"nodeSelector": {"retrial.dev/no-such-node": "true"}}});
-    namespace.kubectl(&["run", "holder", "--image=busybox:1.36", &format!("--overrides={nowhere}")]);
 }
 
 fn refused_by_the_server(proxy: &Proxy) -> Vec<Exchange> {
@@ -99,7 +87,7 @@ fn assert_failed_until_mended(run: &Finished, failed: Value) {
 fn a_full_quota_enters_backoff_and_a_free_one_leaves_it() {
     let namespace = Namespace::new();
     let proxy = Proxy::new(&namespace);
-    fill_a_quota(&namespace);
+    namespace.fill_quota();
     let run = enters_and_leaves(&namespace, &proxy, "maxRetries: 0, maxAborts: 0", "quota", || {
         namespace.kubectl(&["delete", "quota/places", "pod/holder"]);
     });
@@ -141,7 +129,7 @@ fn pods_that_never_appear_enter_backoff_and_one_that_starts_leaves_it() {
 fn a_full_quota_refuses_200_tasks_at_most_25_times_in_two_minutes() {
     let namespace = Namespace::new();
     let proxy = Proxy::new(&namespace);
-    fill_a_quota(&namespace);
+    namespace.fill_quota();
     let mut run = proxy.run(&format!("{DEFAULTS}\ntasks: [{{name: work, count: 200, script: 'true'}}]")).start();
     run.wait_to_say("exceeded quota");
     thread::sleep(Duration::from_secs(120));
@@ -181,7 +169,7 @@ fn retry_after_holds_every_create_and_the_client_repeats_none() {
 #[ignore = "needs a cluster"]
 fn a_quota_of_four_pods_is_refilled_in_backoff() {
     let namespace = Namespace::new();
-    limit_pods(&namespace, 4);
+    namespace.limit_pods(4);
     // Backoff lets no request through in this test, so each new pod is a refill.
     let backoff = "backoff: {initialDelay: 1h, maxDelay: 1h}";
     let tasks = format!("{DEFAULTS}\n{backoff}\ntasks:\n  - name: work\n    count: 9\n    script: {GATE}");

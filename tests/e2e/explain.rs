@@ -171,8 +171,10 @@ fn a_pod_on_the_cluster_is_explained_with_its_log() {
 
     let flags = ["--strategy", "rules", "--params", "rules: [{log: heap is full, action: ignore}]"];
     let explain = || namespace.retrial(&["explain", "pod/broken"]).args(flags);
-    let expected = json!({"pod": "broken", "class": "application", "exitStatus": 7, "decision": {"action": "ignore"}});
+    let expected = json!({
+        "pod": "broken", "outcome": "failed", "class": "application", "exitStatus": 7, "decision": {"action": "ignore"},
+    });
     assert_holds(&explain().args(["--json"]).finish().exits(0).json(), expected);
     explain().finish().exits(0).says("End of log:   heap is full");
-    namespace.retrial(&["explain", "pod/absent"]).finish().exits(2).says("no pod `absent`");
+    namespace.retrial(&["explain", "pod/absent"]).finish().exits(2).says("no pod `absent`").says(&namespace.name);
 }

@@ -98,6 +98,26 @@ impl Namespace {
         run.wait_for("the pod to go", |_| self.find(&format!("pod/{pod}")).is_none().then_some(()));
     }
 
+    /// Sets the quota `places`, and waits until it has counted the pods that there are.
+    #[track_caller]
+    pub(crate) fn limit_pods(&self, pods: u32) {
+        self.kubectl(&["create", "quota", "places", &format!("--hard=pods={pods}")]);
+        wait_until("the quota to count", || self.places_taken().is_string());
+    }
+
+    /// A quota of no pods could never admit one, so this one is taken by `pod/holder`, which no node wants.
+    #[track_caller]
+    pub(crate) fn fill_quota(&self) {
+        let nowhere = r#"--overrides={"spec": {"nodeSelector": {"retrial.dev/no-such-node": "true"}}}"#;
+        self.kubectl(&["run", "holder", "--image=busybox:1.36", nowhere]);
+        self.limit_pods(1);
+        wait_until("the quota to be full", || self.places_taken() == "1");
+    }
+
+    fn places_taken(&self) -> Value {
+        self.find("quota/places").unwrap()["status"]["used"]["pods"].take()
+    }
+
     /// Evicts a pod as `kubectl drain` does.
     #[track_caller]
     pub(crate) fn evict(&self, pod: &str) {

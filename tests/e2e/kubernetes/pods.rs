@@ -91,18 +91,3 @@ fn two_runs_in_one_namespace_leave_each_other_alone() {
     namespace.open_gate(&mut first);
     first.finish().exits(0).has_task("work", json!({"launches": [{"name": pod, "outcome": "succeeded"}]}));
 }
-
-#[test]
-#[ignore = "needs a cluster"]
-fn explain_reads_a_pod_from_the_cluster() {
-    let namespace = Namespace::new();
-    namespace.kubectl(&["run", "flaky", "--image=busybox:1.36", "--restart=Never", "--", "sh", "-c", "exit 104"]);
-    namespace.kubectl(&["wait", "pod/flaky", "--for=jsonpath={.status.phase}=Failed", "--timeout=100s"]);
-
-    let explained = namespace.retrial(&["explain", "pod/flaky", "--strategy", "nf-core", "--json"]).finish();
-    let expected = json!({
-        "pod": "flaky", "outcome": "failed", "class": "application", "exitStatus": 104, "decision": {"action": "retry"},
-    });
-    assert_holds(&explained.exits(0).json(), expected);
-    namespace.retrial(&["explain", "pod/absent"]).finish().exits(2).says("absent").says(&namespace.name);
-}
