@@ -160,7 +160,7 @@ fn bad_input_is_named_with_its_place_and_prints_no_result() {
 #[ignore = "needs a cluster"]
 fn a_pod_on_the_cluster_is_explained_with_its_log() {
     let namespace = Namespace::new();
-    let main = json!({"name": "main", "image": "busybox:1.36", "command": ["sh", "-c", "echo heap is full; exit 7"]});
+    let main = json!({"name": "main", "image": "busybox:1.36", "command": ["sh", "-c", "echo heap is full; exit 104"]});
     namespace.create_object(json!({
         "apiVersion": "v1", "kind": "Pod", "metadata": {"name": "broken"},
         "spec": {"restartPolicy": "Never", "containers": [main]},
@@ -172,9 +172,12 @@ fn a_pod_on_the_cluster_is_explained_with_its_log() {
     let flags = ["--strategy", "rules", "--params", "rules: [{log: heap is full, action: ignore}]"];
     let explain = || namespace.retrial(&["explain", "pod/broken"]).args(flags);
     let expected = json!({
-        "pod": "broken", "outcome": "failed", "class": "application", "exitStatus": 7, "decision": {"action": "ignore"},
+        "pod": "broken", "outcome": "failed", "class": "application", "exitStatus": 104,
+        "decision": {"action": "ignore"},
     });
     assert_holds(&explain().args(["--json"]).finish().exits(0).json(), expected);
     explain().finish().exits(0).says("End of log:   heap is full");
+    let by_status = namespace.retrial(&["explain", "pod/broken", "--strategy", "nf-core", "--json"]).finish();
+    assert_holds(&by_status.exits(0).json(), json!({"decision": {"action": "retry"}}));
     namespace.retrial(&["explain", "pod/absent"]).finish().exits(2).says("no pod `absent`").says(&namespace.name);
 }
