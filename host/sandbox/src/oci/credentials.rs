@@ -6,10 +6,12 @@ use docker_credential::{CredentialRetrievalError, DockerCredential, get_credenti
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, time::timeout};
 
-use super::{error::shown, hosts::endpoint, reference::DOCKER_HUB};
+use super::{Reference, error::shown, hosts::endpoint, pull_secret, reference::DOCKER_HUB};
 
 /// Long enough to unlock a keychain.
 const HELPER_TIME: Duration = Duration::from_secs(60);
+/// A tenant writes the Secret, and must not make us guess passwords at a registry.
+const MOST_TRIED: usize = 16;
 const NONE_STORED: &str = "none are stored for it";
 
 /// Where credentials come from.
@@ -26,13 +28,21 @@ pub enum Credentials {
 }
 
 impl Credentials {
-    /// The error says why there are none. It matters only if the registry then refuses a stranger.
-    pub(super) async fn find(&self, registry: &str) -> Result<DockerCredential, String> {
+    /// Those to try, in order. The error says why there are none. It matters only if the registry then refuses a stranger.
+    pub(super) async fn find(&self, reference: &Reference) -> Result<Vec<DockerCredential>, String> {
+        let registry = reference.registry();
         match self {
             Self::Anonymous => Err("none were given".to_owned()),
             Self::DockerConfig(text) => {
                 let config = parse(text).ok_or("the pull Secret holds no Docker configuration")?;
-                look_up(json!({"auths": config.get("auths").unwrap_or(&config)}), registry)
+                let auths = config.get("auths").unwrap_or(&config).as_object().ok_or(NONE_STORED)?;
+                let entries = pull_secret::entries_for(auths, reference).into_iter().take(MOST_TRIED);
+                let read: Vec<_> =
+                    entries.map(|entry| look_up(json!({"auths": {registry: entry}}), registry)).collect();
+                if read.iter().any(Result::is_ok) {
+                    return Ok(read.into_iter().flatten().collect());
+                }
+                Err(read.into_iter().find_map(Result::err).unwrap_or_else(|| NONE_STORED.to_owned()))
             }
             Self::Docker => {
                 let (registry, (sender, found)) = (registry.to_owned(), oneshot::channel());
@@ -40,7 +50,7 @@ impl Credentials {
                 let ask = move || sender.send(docker_config().and_then(|config| look_up(config, &registry)));
                 thread::Builder::new().spawn(ask).map_err(|error| format!("they cannot be looked up ({error})"))?;
                 let answer = timeout(HELPER_TIME, found).await.ok().and_then(Result::ok);
-                answer.ok_or("Docker's credential helper did not answer")?
+                Ok(vec![answer.ok_or("Docker's credential helper did not answer")??])
             }
         }
     }
@@ -114,8 +124,8 @@ fn drop_empty_text(value: &mut Value) {
 mod tests {
     use super::*;
 
-    async fn find(secret: Value, registry: &str) -> Result<DockerCredential, String> {
-        Credentials::DockerConfig(secret.to_string()).find(registry).await
+    async fn find(secret: Value, registry: &str) -> Result<Vec<DockerCredential>, String> {
+        Credentials::DockerConfig(secret.to_string()).find(&format!("oci://{registry}/lab/s:1").parse().unwrap()).await
     }
 
     #[tokio::test]
@@ -128,7 +138,7 @@ mod tests {
             (json!({"auths": {"docker.io": {"auth": "bWU6cHc="}}}), "docker.io"),
         ] {
             let expected = DockerCredential::UsernamePassword("me".into(), "pw".into());
-            assert_eq!(find(secret.clone(), registry).await, Ok(expected), "{secret}");
+            assert_eq!(find(secret.clone(), registry).await, Ok(vec![expected]), "{secret}");
             assert_eq!(find(secret, "b.test").await, Err(NONE_STORED.to_owned()));
         }
     }

@@ -42,7 +42,7 @@ struct Descriptor {
 }
 
 impl Layer {
-    /// Any config will do, so that what `oras push` made of a component loads too.
+    /// Any config will do, so that what `oras push FILE:application/wasm` made loads too.
     pub(super) fn of(manifest: &[u8]) -> Result<Self, Error> {
         let malformed = |what: &str| Error::Protocol(format!("its manifest is malformed: {}", shown(what)));
         let manifest: Manifest = serde_json::from_slice(manifest).map_err(|error| malformed(&error.to_string()))?;

@@ -6,6 +6,7 @@ mod credentials;
 mod error;
 mod hosts;
 mod layout;
+mod pull_secret;
 mod reference;
 mod session;
 #[cfg(test)]

@@ -18,8 +18,8 @@ pub(super) struct Session {
     /// What a token must allow: `pull`, or `pull,push`.
     actions: &'static str,
     credentials: Credentials,
-    /// Looked up at the first challenge, so that an open registry runs no credential helper.
-    found: Option<Result<DockerCredential, String>>,
+    /// Looked up at the first challenge, so that an open registry runs no credential helper. The first is in use.
+    found: Option<Result<Vec<DockerCredential>, String>>,
     proof: Option<Proof>,
 }
 
@@ -55,13 +55,24 @@ impl Session {
         successful(self.send(request).await?).await
     }
 
-    /// Sends a request, and once more after a challenge: the first, or one for a token that has expired.
+    /// Sends a request, with each of the credentials until the registry takes one.
     pub(super) async fn send(&mut self, request: Request<'_>) -> Result<Response, Error> {
-        let mut response = self.send_with_proof(&request).await?;
+        loop {
+            match (self.send_logged_in(&request).await, &mut self.found) {
+                (Err(Error::WrongCredentials { .. }), Some(Ok(found))) if found.len() > 1 => found.remove(0),
+                (result, _) => return result,
+            };
+            self.proof = None;
+        }
+    }
+
+    /// Sends a request, and once more after a challenge: the first, or one for a token that has expired.
+    async fn send_logged_in(&mut self, request: &Request<'_>) -> Result<Response, Error> {
+        let mut response = self.send_with_proof(request).await?;
         // The challenge of a host that we were sent on to is not answered: the credentials are not for it.
         if response.status() == StatusCode::UNAUTHORIZED && self.is_registry(response.url()) {
             self.proof = Some(self.answer(&response).await?);
-            response = self.send_with_proof(&request).await?;
+            response = self.send_with_proof(request).await?;
         }
         if is_denial(&response) && self.is_registry(response.url()) { Err(self.denied()) } else { Ok(response) }
     }
@@ -76,7 +87,7 @@ impl Session {
 
     async fn answer(&mut self, response: &Response) -> Result<Proof, Error> {
         if self.found.is_none() {
-            self.found = Some(self.credentials.find(self.reference.registry()).await);
+            self.found = Some(self.credentials.find(&self.reference).await);
         }
         let headers = response.headers().get_all(WWW_AUTHENTICATE).iter();
         let challenges = headers.filter_map(|header| http_auth::parse_challenges(header.to_str().ok()?).ok());
@@ -87,8 +98,12 @@ impl Session {
         }
     }
 
+    fn credential(&self) -> Option<&DockerCredential> {
+        self.found.as_ref()?.as_ref().ok()?.first()
+    }
+
     fn password(&self) -> Option<Proof> {
-        let Some(Ok(DockerCredential::UsernamePassword(user, password))) = &self.found else { return None };
+        let DockerCredential::UsernamePassword(user, password) = self.credential()? else { return None };
         Some(Proof::Password { user: user.clone(), password: password.clone() })
     }
 
@@ -104,7 +119,7 @@ impl Session {
             .query_pairs_mut()
             .extend_pairs(parameter("service").map(|service| ("service", service)))
             .append_pair("scope", &format!("repository:{}:{}", self.reference.repository(), self.actions));
-        let request = if let Some(Ok(DockerCredential::IdentityToken(token))) = &self.found {
+        let request = if let Some(DockerCredential::IdentityToken(token)) = self.credential() {
             let grant = [("grant_type", "refresh_token"), ("client_id", "retrial"), ("refresh_token", token)];
             asking.query_pairs_mut().extend_pairs(grant);
             let form = asking.query().unwrap_or_default().as_bytes();

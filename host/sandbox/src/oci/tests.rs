@@ -139,6 +139,18 @@ async fn a_password_or_an_identity_token_buys_one_token() {
 }
 
 #[tokio::test]
+async fn each_matching_entry_of_a_pull_secret_is_tried() {
+    let (registry, tokens) = with_tokens().await;
+    let [stale, other, good] = ["/lab", "/other", ""].map(|path| format!("{}{path}", registry.host));
+    let entry = |password| json!({"username": "me", "password": password});
+    let secret = json!({"auths": {stale: entry("old"), other: entry("secret"), good: entry("pw")}});
+    let access = Access { credentials: Credentials::DockerConfig(secret.to_string()), ..open() };
+    assert_eq!(registry.pull(&access).await.unwrap(), component());
+    let sent: Vec<_> = tokens.seen().into_iter().filter_map(|seen| seen.authorization).collect();
+    assert_eq!(sent, ["Basic bWU6b2xk", BASIC]);
+}
+
+#[tokio::test]
 async fn a_refusal_by_the_token_service_is_not_quoted() {
     let (registry, _tokens) = with_tokens().await;
     let error = registry.pull(&registry.login(json!({"identitytoken": "hunter2"}))).await.unwrap_err();
