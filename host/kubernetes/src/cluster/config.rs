@@ -2,13 +2,10 @@
 
 use std::{env, path::PathBuf, time::Duration};
 
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, Config, config::Kubeconfig};
 use retrial_core::text::printable;
 
-use super::{Error, Options};
+use super::{Error, Options, context};
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 
@@ -20,7 +17,7 @@ pub(super) struct Found {
 }
 
 pub(super) async fn find(options: &Options) -> Result<Found, Error> {
-    let (mut config, context, place) = read(options).await?;
+    let (mut config, context, place) = read(options)?;
     // The client's own retries would hide a 429 or a 503 from the backoff controller.
     config.default_retry = false;
     config.connect_timeout = Some(CONNECT_TIME);
@@ -39,7 +36,7 @@ pub(super) async fn find(options: &Options) -> Result<Found, Error> {
 }
 
 /// The configuration, its context, and where it was found.
-async fn read(options: &Options) -> Result<(Config, Option<String>, String), Error> {
+fn read(options: &Options) -> Result<(Config, Option<String>, String), Error> {
     let mut paths = candidates(options);
     let looked_at = shown(&paths);
     paths.retain(|path| path.exists());
@@ -61,13 +58,12 @@ async fn read(options: &Options) -> Result<(Config, Option<String>, String), Err
         if names.is_empty() { "it has none".into() } else { format!("it has {}", printable(&names.join(", "))) };
     let context = match chosen.or(merged.current_context.clone()).filter(|name| !name.is_empty()) {
         None => return Err(Error::NoContext { place, known }),
-        Some(name) if names.contains(&name.as_str()) => Some(name),
+        Some(name) if names.contains(&name.as_str()) => name,
         Some(name) => return Err(Error::UnknownContext { place, name: printable(&name).into_owned(), known }),
     };
-    let choice = KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-    match Config::from_custom_kubeconfig(merged, &choice).await {
-        Ok(config) => Ok((config, context, place)),
-        Err(why) => Err(Error::Kubeconfig { place, why: first_line(&why) }),
+    match context::config(&merged, &context) {
+        Ok(config) => Ok((config, Some(context), place)),
+        Err(why) => Err(Error::Kubeconfig { place, why: first_line(&*why) }),
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod config;
+mod context;
 mod log;
 mod pace;
 mod request;
