@@ -11,9 +11,8 @@ use crate::{
 };
 
 const INSTALL: &str = "`retrial controller manifests | kubectl apply --server-side -f -`";
-/// The minor versions of Kubernetes 1 that brought `managedBy`, and that turned it on by default.
-const HAS_GATE: u32 = 30;
-const GATE_IS_ON: u32 = 32;
+/// The minor version of Kubernetes 1 that turned `managedBy` on. Older ones also refuse a status that we write.
+const OLDEST: u32 = 32;
 
 /// Why the controller cannot start. Each message names the cure.
 #[derive(Debug, thiserror::Error)]
@@ -29,9 +28,11 @@ pub enum Error {
          the Lease is in --install-namespace, and --lease-namespace must name it"
     )]
     Rights(String),
+    #[error("the cluster ({0}) is too old for the controller: use Kubernetes 1.{OLDEST} or later")]
+    TooOld(String),
     #[error(
-        "the cluster ({0}) drops `spec.managedBy`, so its own controller would run every Job: use Kubernetes 1.32 or \
-         later, or on 1.30 and 1.31 turn on the feature gate JobManagedBy in the API server and the controller manager"
+        "the cluster ({0}) drops `spec.managedBy`, so its own controller would run every Job: turn on the feature gate \
+         JobManagedBy in the API server and the controller manager"
     )]
     DropsManagedBy(String),
 }
@@ -50,12 +51,13 @@ pub(super) async fn check(cluster: &Cluster, settings: &Settings) -> Result<(), 
     let version: Value = Retries::briefly(|| cluster.get("/version")).await.map_err(told)?;
     let release = printable(version["gitVersion"].as_str().unwrap_or("of unknown version")).into_owned();
     let namespace = settings.namespace.as_ref().unwrap_or(&settings.lease_namespace);
-    match keeps_by_trial(cluster, namespace).await.or_else(|| keeps_by_version(&version)) {
-        Some(true) => {}
-        Some(false) => return Err(Error::DropsManagedBy(release)),
-        None => tracing::warn!(release, "Jobs keep spec.managedBy here only if the feature gate JobManagedBy is on"),
+    if is_too_old(&version) {
+        Err(Error::TooOld(release))
+    } else if keeps_managed_by(cluster, namespace).await == Some(false) {
+        Err(Error::DropsManagedBy(release))
+    } else {
+        Ok(())
     }
-    Ok(())
 }
 
 async fn lacking(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>, Fault> {
@@ -76,7 +78,7 @@ async fn lacking(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>, 
 }
 
 /// A dry run is the sure test, but takes the right to create Jobs, which the manifests do not grant.
-async fn keeps_by_trial(cluster: &Cluster, namespace: &str) -> Option<bool> {
+async fn keeps_managed_by(cluster: &Cluster, namespace: &str) -> Option<bool> {
     let may = cluster.may_in(json!({"namespace": namespace, "group": "batch"}), "create", "jobs").await;
     may.ok().filter(|may| *may)?;
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]});
@@ -88,10 +90,10 @@ async fn keeps_by_trial(cluster: &Cluster, namespace: &str) -> Option<bool> {
     Some(tried["spec"]["managedBy"] == MANAGED_BY)
 }
 
-fn keeps_by_version(version: &Value) -> Option<bool> {
+fn is_too_old(version: &Value) -> bool {
     // Vendors write `31+`.
-    let minor: u32 = version["minor"].as_str()?.trim_end_matches('+').parse().ok()?;
-    (!(HAS_GATE..GATE_IS_ON).contains(&minor)).then_some(minor >= GATE_IS_ON)
+    let minor = version["minor"].as_str().and_then(|minor| minor.trim_end_matches('+').parse::<u32>().ok());
+    minor.is_some_and(|minor| minor < OLDEST)
 }
 
 #[cfg(test)]
@@ -99,8 +101,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_version_settles_it_except_where_the_gate_is_off_by_default() {
-        let keeps = ["29", "30", "31+", "32+", "35", ""].map(|minor| keeps_by_version(&json!({"minor": minor})));
-        assert_eq!(keeps, [Some(false), None, None, Some(true), Some(true), None]);
+    fn a_cluster_before_1_32_is_too_old() {
+        let too_old = ["30", "31+", "32+", "35", ""].map(|minor| is_too_old(&json!({"minor": minor})));
+        assert_eq!(too_old, [true, true, false, false, false]);
     }
 }

@@ -44,6 +44,12 @@ spec:
             - {name: RETRIAL_CACHE_DIR, value: /var/cache/retrial/compiled}
           ports:
             - {name: http, containerPort: 8080}
+          # The port opens once the default strategy has loaded: up to 10 minutes for a pull, and then a compile.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+            failureThreshold: 480
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
