@@ -113,6 +113,8 @@ pub enum FaultKind {
     AnswerSize,
     /// Its answer held a value that cannot be used.
     InvalidAnswer,
+    /// It is missing, or did not load.
+    NotLoaded,
 }
 
 impl FaultKind {
@@ -128,6 +130,7 @@ impl FaultKind {
         Self::Handles,
         Self::AnswerSize,
         Self::InvalidAnswer,
+        Self::NotLoaded,
     ];
 
     /// The name in messages, JSON and metrics.
@@ -143,6 +146,7 @@ impl FaultKind {
             Self::Handles => "handles",
             Self::AnswerSize => "answerSize",
             Self::InvalidAnswer => "invalidAnswer",
+            Self::NotLoaded => "notLoaded",
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::{
     failure::Failure,
     job::{self, PolicyAction},
     policy::Policy,
+    reason, room,
     setup::{Resources, Setup},
 };
 
@@ -43,6 +44,10 @@ pub struct Case {
     pub group_errors: u32,
     /// The host's rules.
     pub policy: Policy,
+    /// The most that the cluster admits, of what the strategy first asked more of.
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    #[doc(hidden)]
+    pub admitted: Resources,
     /// What another strategy made of the failure. If there is one, it answers for a fault in place of `on_fault`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Answer>,
@@ -67,6 +72,7 @@ impl Case {
             standing: Standing::new(Setup::default()),
             group_errors: 0,
             policy: Policy::default(),
+            admitted: Resources::default(),
             fallback: None,
             job: None,
         }
@@ -74,24 +80,57 @@ impl Case {
 
     /// How many of the task's launches were aborted, this one included.
     pub fn aborts(&self) -> u32 {
-        self.standing.aborts.saturating_add(self.failure.aborted().into())
+        self.standing.aborts.saturating_add((self.failure.aborted() && self.way_back().is_none()).into())
     }
 
     /// Whether the failure counts as the task's own, and so spends the budgets.
     pub fn is_own(&self) -> bool {
         match self.matched_rule() {
+            _ if self.way_back().is_some() => false,
             Some(rule) => rule.action != PolicyAction::Ignore,
             None => !self.failure.aborted() || self.aborts() > self.policy.max_aborts,
         }
     }
 
+    /// The launch's resources as a strategy sees them: the disk is the limit that was passed, which may be a volume's.
+    #[doc(hidden)]
+    pub fn resources(&self) -> Resources {
+        let own = &self.standing.setup.resources;
+        Resources { disk: self.failure.volume.as_ref().map(|volume| volume.size_limit).or(own.disk), ..own.clone() }
+    }
+
+    /// The most that the next launch can have, by the policy and by the cluster.
+    #[doc(hidden)]
+    pub fn ceilings(&self) -> Resources {
+        self.policy.resource_limits.within(&self.room())
+    }
+
+    /// The most that the cluster has room for, as far as that is known.
+    pub(crate) fn room(&self) -> Resources {
+        // The user may have raised the template since.
+        let learned = room::learned(&self.standing.history).admitting(&self.standing.setup.resources);
+        learned.within(&self.admitted).within(&self.way_back().unwrap_or_default())
+    }
+
+    /// The amounts to go back to, if the launch failed only for having grown too large.
+    pub(crate) fn way_back(&self) -> Option<Resources> {
+        let is_too_large = self.failure.reason.as_deref() == Some(reason::TOO_LARGE);
+        is_too_large.then(|| room::smaller_size(&self.standing.history, &self.standing.setup.resources))?
+    }
+
     pub(crate) fn matched_rule(&self) -> Option<&job::Match> {
-        self.job.as_ref()?.matched.as_ref()
+        self.job.as_ref()?.matched.as_ref().filter(|_| self.way_back().is_none())
     }
 
     /// How many more retries the Job's `backoffLimit` allows, the one being decided included.
     pub(crate) fn job_retries_left(&self) -> Option<u32> {
-        Some(self.job.as_ref()?.backoff_limit?.saturating_sub(self.group_errors))
+        Some(self.job.as_ref()?.backoff_limit?.saturating_sub(self.job_errors()))
+    }
+
+    /// How many earlier failures count towards the Job's `backoffLimit`.
+    pub(crate) fn job_errors(&self) -> u32 {
+        let is_alone = self.job.as_ref().is_some_and(|job| job.limits_each_task);
+        if is_alone { self.standing.attempt.saturating_sub(1) } else { self.group_errors }
     }
 
     /// How many more retries the Job's `backoffLimitPerIndex` allows, the one being decided included.

@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{reason, units::duration::as_optional_millis};
+use crate::{
+    reason,
+    units::{Bytes, duration::as_optional_millis},
+};
 
 /// Whose fault a failure is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -69,6 +72,9 @@ pub struct Failure {
     pub started: bool,
     /// The limit that was passed.
     pub limit: Option<Limit>,
+    /// The emptyDir whose `sizeLimit` it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<Box<Volume>>,
     /// The container at fault, if it is known and is not the task's own.
     pub container: Option<String>,
     /// The node that the pod was bound to.
@@ -78,6 +84,16 @@ pub struct Failure {
     /// How long the task's container ran.
     #[serde(rename = "runTimeMs", default, with = "as_optional_millis")]
     pub run_time: Option<Duration>,
+}
+
+/// An emptyDir that has a `sizeLimit`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Volume {
+    /// Its name in the pod.
+    pub name: String,
+    /// Its `sizeLimit`.
+    #[serde(rename = "sizeLimitBytes")]
+    pub size_limit: Bytes,
 }
 
 impl Failure {
@@ -113,6 +129,7 @@ impl Failure {
             exit_status: None,
             started: false,
             limit: None,
+            volume: None,
             container: None,
             node: None,
             message: None,

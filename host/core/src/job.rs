@@ -12,6 +12,13 @@ pub struct Terms {
     pub backoff_limit_per_index: Option<u32>,
     /// The first rule that matches.
     pub matched: Option<Match>,
+    /// Whether each task has the whole of `backoff_limit`. The built-in controller forgets the restarts of a pod
+    /// that has ended, so under `restartPolicy: OnFailure` they do not add up.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub limits_each_task: bool,
+    /// Whether `retryDelay` is the operator's default, and not a wait that the Job's author asked for.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_default_delay: bool,
 }
 
 /// A rule of a `podFailurePolicy` that matches.

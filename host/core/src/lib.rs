@@ -12,6 +12,7 @@ pub mod job;
 pub mod names;
 pub mod policy;
 pub mod reason;
+pub mod room;
 pub mod schedule;
 pub mod setup;
 pub mod text;

@@ -22,6 +22,8 @@ pub const DELETED: &str = "Deleted";
 pub const CREATION_TIMEOUT: &str = "CreationTimeout";
 /// The pod found no node within `maxSubmitAwait`.
 pub const UNSCHEDULABLE: &str = "Unschedulable";
+/// A retry was given more than the cluster has room for.
+pub const TOO_LARGE: &str = "TooLarge";
 /// The pod had a node, but did not start within `startTimeout`.
 pub const START_TIMEOUT: &str = "StartTimeout";
 /// An init container that the platform added to the pod failed.
@@ -41,6 +43,7 @@ pub const KNOWN: &[&str] = &[
     DELETED,
     CREATION_TIMEOUT,
     UNSCHEDULABLE,
+    TOO_LARGE,
     START_TIMEOUT,
     INJECTED_INIT_FAILED,
     UNKNOWN,

@@ -23,6 +23,11 @@ pub trait Backend: Send + Sync {
     /// of it whether or not there is another call.
     fn create(&self, launch: Arc<Launch>, reporter: Reporter) -> BoxFuture<'_, Result<(), Refusal>>;
 
+    /// False if the launch could never be created as it is. Nothing is created.
+    fn admits(&self, _: Launch) -> BoxFuture<'_, bool> {
+        Box::pin(async { true })
+    }
+
     /// Stops the launch if it runs, keeps its log, and ends when it is gone, or when it is clear
     /// that this will take long: `close` then reports what is left. Called once for every
     /// launch that `create` or `begin` was given, refused ones too, and never during a `create` of it.
@@ -33,7 +38,7 @@ pub trait Backend: Send + Sync {
 }
 
 /// One pod or process of a task.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Launch {
     /// Fixed by the run, the task and the number of the launch. It can name a pod and a file.
     pub name: String,
@@ -45,9 +50,16 @@ pub struct Launch {
     pub attempt: u32,
     /// What the launch is given.
     pub setup: Setup,
+    /// Whether it has more of something than an earlier launch of the task, and so can go back to that.
+    pub is_grown: bool,
 }
 
 impl Launch {
+    /// The first launch of the group's first task.
+    pub fn first(name: &str, group: Arc<Group>) -> Self {
+        Self { name: name.to_owned(), index: 0, attempt: 1, setup: group.setup.clone(), is_grown: false, group }
+    }
+
     /// The name of the task.
     pub fn task(&self) -> String {
         self.group.task_name(self.index)
@@ -123,6 +135,8 @@ pub enum Event {
         failure: Box<Failure>,
         /// The end of the log of the container at fault.
         log_tail: Option<String>,
+        /// What it really had, if the backend may have changed that.
+        setup: Option<Box<Setup>>,
     },
 }
 

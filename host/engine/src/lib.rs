@@ -2,6 +2,7 @@
 //!
 //! Knows nothing of Kubernetes, Wasm, task files or terminals.
 
+pub mod admission;
 pub mod backend;
 mod identity;
 pub mod journal;

@@ -44,7 +44,7 @@ pub use retrial_core::{
     backoff,
     case::{Case, PastFailure, Standing},
     decision::{Decision, Next, Rule, Step},
-    failure::{Class, Failure, Limit},
+    failure::{Class, Failure, Limit, Volume},
     policy::Policy,
     setup::{ChangeKind, Changes, Resources, Setup, Toleration},
     units::{Bytes, Cpus},

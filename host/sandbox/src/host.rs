@@ -30,7 +30,7 @@ pub(crate) fn add_to_linker(linker: &mut Linker<Call>) -> wasmtime::Result<()> {
         (tail.map(str::to_owned), tail.map_or(0, str::len))
     })?;
     offer(host, "retries-left", |call, ()| call.case.retries_left())?;
-    offer(host, "ceilings", |call, ()| inputs::resources(&call.case.policy.resource_limits))?;
+    offer(host, "ceilings", |call, ()| inputs::resources(&call.case.ceilings()))?;
     host.func_wrap("log", |mut store, (message,): (String,)| {
         charge(&mut store, message.len())?;
         store.data_mut().log.write(message);

@@ -11,6 +11,7 @@ use crate::{
     units::duration,
 };
 
+mod next;
 mod rules;
 #[cfg(test)]
 mod tests;

@@ -1,20 +1,18 @@
-use std::time::Duration;
+//! The rules that settle the action.
 
-use super::{Decision, Next, Rule, Step};
+use super::{Decision, Rule, Step};
 use crate::{
     answer::{Action, Answer, Fault},
     case::Case,
     job::PolicyAction,
     reason,
-    setup::Setup,
-    units::duration,
 };
 
 /// A decision on its way through the rules.
 pub(super) struct Draft<'a> {
-    case: &'a Case,
-    answer: Option<&'a Answer>,
-    decision: Decision,
+    pub(super) case: &'a Case,
+    pub(super) answer: Option<&'a Answer>,
+    pub(super) decision: Decision,
 }
 
 impl<'a> Draft<'a> {
@@ -40,7 +38,9 @@ impl<'a> Draft<'a> {
             return self;
         }
         let (aborts, most) = (self.case.aborts(), self.case.policy.max_aborts);
-        if !self.case.is_own() {
+        if self.case.way_back().is_some() {
+            self.settle(Rule::Aborted, Action::Retry, "a launch that grew too large costs the task nothing".into());
+        } else if !self.case.is_own() {
             self.settle(
                 Rule::Aborted,
                 Action::Retry,
@@ -120,57 +120,11 @@ impl<'a> Draft<'a> {
         if let Some(most) = spent(job.backoff_limit, self.case.job_retries_left())
             && self.decision.action != Action::Terminate
         {
-            let errors = self.case.group_errors.saturating_add(1);
+            let errors = self.case.job_errors().saturating_add(1);
             let detail = format!("the Job's failure {errors} is beyond backoffLimit ({most})");
             self.settle(Rule::BackoffLimit, Action::Terminate, detail);
         }
         self
-    }
-
-    pub(super) fn with_next_launch(mut self) -> Decision {
-        if self.decision.action == Action::Retry {
-            let attempt = self.case.standing.attempt.saturating_add(self.case.is_own().into());
-            self.decision.next = Some(Next { attempt, setup: self.next_setup(attempt), delay: self.next_delay() });
-        }
-        self.decision
-    }
-
-    fn next_setup(&mut self, attempt: u32) -> Setup {
-        let Case { policy, standing, .. } = self.case;
-        let mut setup = standing.setup.clone();
-        setup.resources = setup.resources.at_least(&policy.per_attempt.times(attempt));
-        if let Some(answer) = self.answer {
-            let mut changes = answer.changes.clone();
-            let dropped: Vec<_> = policy
-                .forbidden_changes
-                .iter()
-                .filter(|&&kind| changes.drop_kind(kind))
-                .map(|kind| kind.name())
-                .collect();
-            if !dropped.is_empty() {
-                self.remark(Rule::AllowedChanges, format!("the operator allows no change of {}", dropped.join(" or ")));
-            }
-            setup.apply(&changes);
-        }
-        let allowed = setup.resources.at_most(&policy.resource_limits);
-        if allowed != setup.resources {
-            let (wanted, given) = (setup.resources.changed_from(&allowed), allowed.changed_from(&setup.resources));
-            self.remark(Rule::ResourceLimits, format!("resourceLimits caps {wanted} at {given}"));
-        }
-        Setup { resources: allowed, ..setup }
-    }
-
-    fn next_delay(&mut self) -> Duration {
-        let Case { policy, standing, .. } = self.case;
-        let by_policy = || duration::doubled(policy.retry_delay, standing.attempt.saturating_sub(1), Duration::MAX);
-        let wanted = self.answer.and_then(|answer| answer.changes.delay).unwrap_or_else(by_policy);
-        if wanted > policy.max_retry_delay {
-            self.remark(
-                Rule::MaxRetryDelay,
-                format!("maxRetryDelay caps the delay at {}", duration::show(policy.max_retry_delay)),
-            );
-        }
-        wanted.min(policy.max_retry_delay)
     }
 
     fn settle(&mut self, rule: Rule, action: Action, detail: String) {
@@ -178,7 +132,7 @@ impl<'a> Draft<'a> {
         self.remark(rule, detail);
     }
 
-    fn remark(&mut self, rule: Rule, detail: String) {
+    pub(super) fn remark(&mut self, rule: Rule, detail: String) {
         self.decision.trail.push(Step { rule, action: self.decision.action, detail });
     }
 }

@@ -1,107 +1,13 @@
 //! What a launch is given, and how a strategy may change that.
 
-use std::{collections::BTreeMap, fmt, time::Duration};
+mod resources;
+
+use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{Bytes, Cpus, duration};
-
-/// Amounts of resources: what a launch has, a change to that, or a ceiling on it. A new kind goes in `other`.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Resources {
-    /// Memory: both request and limit.
-    #[serde(rename = "memoryBytes", skip_serializing_if = "Option::is_none")]
-    pub memory: Option<Bytes>,
-    /// Processor time: the request.
-    #[serde(rename = "millicpus", skip_serializing_if = "Option::is_none")]
-    pub cpus: Option<Cpus>,
-    /// Local disk: both request and limit.
-    #[serde(rename = "diskBytes", skip_serializing_if = "Option::is_none")]
-    pub disk: Option<Bytes>,
-    /// How long the launch may take.
-    #[serde(rename = "timeMs", with = "duration::as_optional_millis", skip_serializing_if = "Option::is_none")]
-    pub time: Option<Duration>,
-    /// All else, by its name in Kubernetes.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub other: BTreeMap<String, u64>,
-}
-
-impl Resources {
-    /// Whether no amount is set.
-    pub fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-
-    /// Pairs each amount with its counterpart. `pick` sees both in the resource's smallest unit.
-    fn zip(&self, with: &Self, pick: impl Fn(Option<u64>, Option<u64>) -> Option<u64>) -> Self {
-        let bytes = |a: Option<Bytes>, b: Option<Bytes>| pick(a.map(|a| a.0), b.map(|b| b.0)).map(Bytes);
-        let named =
-            |name: &String| Some((name.clone(), pick(self.other.get(name).copied(), with.other.get(name).copied())?));
-        Self {
-            memory: bytes(self.memory, with.memory),
-            cpus: pick(self.cpus.map(|a| a.0), with.cpus.map(|b| b.0)).map(Cpus),
-            disk: bytes(self.disk, with.disk),
-            time: pick(self.time.map(duration::millis), with.time.map(duration::millis)).map(Duration::from_millis),
-            other: self.other.keys().chain(with.other.keys()).filter_map(named).collect(),
-        }
-    }
-
-    /// These amounts, and `fallback`'s where there is none.
-    #[must_use]
-    pub fn or(&self, fallback: &Self) -> Self {
-        self.zip(fallback, Option::or)
-    }
-
-    /// The greater of each pair of amounts.
-    #[must_use]
-    pub fn at_least(&self, floor: &Self) -> Self {
-        self.zip(floor, Option::max)
-    }
-
-    /// Each amount, held to its ceiling.
-    #[must_use]
-    pub fn at_most(&self, ceilings: &Self) -> Self {
-        self.zip(ceilings, |amount, ceiling| Some(amount?.min(ceiling.unwrap_or(u64::MAX))))
-    }
-
-    /// These ceilings, each raised as far as it takes to admit `amounts`.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn admitting(&self, amounts: &Self) -> Self {
-        self.zip(amounts, |ceiling, amount| ceiling.and(ceiling.max(amount)))
-    }
-
-    /// The amounts that are not the same in `before`.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn changed_from(&self, before: &Self) -> Self {
-        self.zip(before, |now, before| now.filter(|_| now != before))
-    }
-
-    /// Each amount, multiplied.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn times(&self, factor: u32) -> Self {
-        let mut product = self.zip(self, |amount, _| Some(amount?.saturating_mul(factor.into()).min(i64::MAX as u64)));
-        product.time = product.time.map(|time| time.min(duration::LONGEST));
-        product
-    }
-}
-
-/// As `memory 200Mi, cpus 2`.
-impl fmt::Display for Resources {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let amounts = [
-            self.memory.map(|memory| format!("memory {memory}")),
-            self.cpus.map(|cpus| format!("cpus {cpus}")),
-            self.disk.map(|disk| format!("disk {disk}")),
-            self.time.map(|time| format!("time {}", duration::show(time))),
-        ];
-        let other = self.other.iter().map(|(name, amount)| format!("{name} {amount}"));
-        f.write_str(&amounts.into_iter().flatten().chain(other).collect::<Vec<_>>().join(", "))
-    }
-}
+pub use self::resources::Resources;
+use crate::units::{Bytes, duration};
 
 /// Lets a pod onto nodes that have a taint.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,6 +41,22 @@ pub struct Setup {
     /// Nodes to keep away from while another will do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub avoid_nodes: Vec<String>,
+    /// The `sizeLimit` of each emptyDir that has grown, by the volume's name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub volumes: BTreeMap<String, Bytes>,
+    /// What the cluster gave the task where its template has no limit, by the resource's name in Kubernetes.
+    /// A LimitRange's default limit can be raised only by writing one.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[doc(hidden)]
+    pub defaults: BTreeMap<String, Bounds>,
+}
+
+/// The request and the limit for one resource, in its smallest unit.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[doc(hidden)]
+pub struct Bounds {
+    pub request: Option<u64>,
+    pub limit: Option<u64>,
 }
 
 /// How a strategy wants the next launch to differ.
@@ -249,6 +171,16 @@ impl Setup {
         Self { resources: mended.or(&kept), node_selector, ..self.clone() }
     }
 
+    /// The amounts that are not those of `before`, as ``memory 200Mi, volume `scratch` 2Gi``.
+    #[doc(hidden)]
+    pub fn sizes_changed_from(&self, before: &Self) -> Option<String> {
+        let resources = self.resources.changed_from(&before.resources);
+        let volumes = self.volumes.iter().filter(|(name, size)| before.volumes.get(*name) != Some(size));
+        let mut sizes = Vec::from_iter((!resources.is_empty()).then(|| resources.to_string()));
+        sizes.extend(volumes.map(|(name, size)| format!("volume `{name}` {size}")));
+        (!sizes.is_empty()).then(|| sizes.join(", "))
+    }
+
     /// Makes the changes.
     pub fn apply(&mut self, changes: &Changes) {
         self.resources = changes.resources.or(&self.resources);
@@ -276,6 +208,7 @@ fn add_new<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::units::Cpus;
 
     fn setup(memory: u64, cpus: u64, selector: &[(&str, &str)]) -> Setup {
         let resources = Resources { memory: Some(Bytes(memory)), cpus: Some(Cpus(cpus)), ..Resources::default() };

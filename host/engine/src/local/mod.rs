@@ -181,7 +181,7 @@ fn event_of(ending: Option<Ending>, log: &Path) -> Event {
     failure.started = true;
     failure.exit_status = ending.as_ref().map(|ending| ending.status);
     failure.run_time = ending.map(|ending| ending.run_time);
-    Event::Failed { failure: Box::new(failure), log_tail: tail_of(log).ok() }
+    Event::Failed { failure: Box::new(failure), log_tail: tail_of(log).ok(), setup: None }
 }
 
 fn tail_of(log: &Path) -> io::Result<String> {

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use retrial_core::{
-    answer::Reply, backoff::Obstacle, case::Standing, decision::Decision, failure::Failure, schedule::Status,
+    answer::Reply, backoff::Obstacle, case::Standing, decision::Decision, failure::Failure, room, schedule::Status,
     setup::Setup,
 };
 
@@ -131,6 +131,11 @@ impl Task {
     /// The launch that has not ended.
     pub fn open_launch(&self) -> Option<&Launch> {
         self.launches.last().filter(|launch| launch.end.is_none())
+    }
+
+    /// Whether a launch with this setup could go back to the size of an earlier one.
+    pub(crate) fn is_grown(&self, setup: &Setup) -> bool {
+        self.retry.as_ref().is_some_and(|retry| room::smaller_size(&retry.standing.history, &setup.resources).is_some())
     }
 
     /// The launches that came to exist.

@@ -106,8 +106,9 @@ fn adopted(task: &Task, group: &Arc<Group>, index: usize) -> Option<Open> {
         (_, None) => Phase::Starting { stuck: false },
         _ => Phase::Running,
     };
-    let launch = Arc::new(Launch { name, group: group.clone(), index, attempt, setup });
-    Some(Open { launch, phase, pass: None, node: recorded.node.clone() })
+    let launch =
+        Arc::new(Launch { name, group: group.clone(), index, attempt, is_grown: task.is_grown(&setup), setup });
+    Some(Open { launch, phase, pass: None, node: recorded.node.clone(), since: Instant::now() })
 }
 
 fn state_of(task: &Task, group: &Group) -> State {

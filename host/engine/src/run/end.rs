@@ -13,10 +13,13 @@ use retrial_core::{
     graph::TaskId,
     reason,
     schedule::Status,
+    setup::Setup,
 };
 
 use super::{Message, Phase, Run, Stop};
 use crate::{
+    admission,
+    backend::Launch,
     journal::{self, Decided, Fact},
     record::status_after,
 };
@@ -28,7 +31,13 @@ impl Run<'_> {
         self.end(task, Status::Succeeded)
     }
 
-    pub(super) fn ask_strategy(&mut self, task: TaskId, failure: Failure, log_tail: Option<String>) {
+    pub(super) fn ask_strategy(
+        &mut self,
+        task: TaskId,
+        failure: Failure,
+        log_tail: Option<String>,
+        setup: Option<Box<Setup>>,
+    ) {
         let open = self.open_mut(task);
         let launch = open.launch.clone();
         let phase = std::mem::replace(&mut open.phase, Phase::Deciding);
@@ -38,6 +47,9 @@ impl Run<'_> {
         let mut case = Case::new(launch.task(), failure);
         let retry = self.book.record.task(&case.task).and_then(|task| task.retry.as_ref());
         case.standing = retry.map_or_else(|| Standing::new(launch.setup.clone()), |retry| retry.standing.clone());
+        if let Some(setup) = setup {
+            case.standing.setup = *setup;
+        }
         case.group = group.name.clone();
         case.item = group.item(launch.index).map(|item| item.name.clone());
         case.labels = group.labels.clone();
@@ -47,10 +59,13 @@ impl Run<'_> {
         case.group_errors = self.group_errors[number];
         self.group_errors[number] += u32::from(case.is_own());
 
-        let (case, asked_at) = (Arc::new(case), Instant::now());
-        let reply = self.settings.strategies[number].ask(case.clone());
-        self.chores
-            .spawn(async move { Ok(Some(Message::Answered { task, case, reply: Box::new(reply.await), asked_at })) });
+        let (strategy, backend) = (self.settings.strategies[number].clone(), self.settings.backend.clone());
+        let asked_at = Instant::now();
+        self.chores.spawn(async move {
+            let trial = |setup| Launch { setup, ..Launch::clone(&launch) };
+            let (case, reply) = admission::ask(&*strategy, case, |setup| backend.admits(trial(setup))).await;
+            Ok(Some(Message::Answered { task, case, reply: Box::new(reply), asked_at }))
+        });
     }
 
     pub(super) fn on_answer(

@@ -2,7 +2,12 @@
 
 use std::{sync::Arc, time::Instant};
 
-use retrial_core::{backoff::Pass, graph::TaskId};
+use retrial_core::{
+    backoff::{Obstacle, Pass},
+    failure::{Class, Failure},
+    graph::TaskId,
+    reason, room,
+};
 
 use super::{Message, Open, Phase, Run, Stop};
 use crate::{
@@ -38,13 +43,13 @@ impl Run<'_> {
         };
         let task = task.expect("a task is ready");
         // After a refusal the same launch goes again, under the same name.
-        let (launch, node) = match self.open.remove(&task) {
-            Some(open) => (open.launch, open.node),
-            None => (self.record_new_launch(task)?, None),
+        let (launch, node, since) = match self.open.remove(&task) {
+            Some(open) => (open.launch, open.node, open.since),
+            None => (self.record_new_launch(task)?, None, Instant::now()),
         };
         let (backend, reporter) = (self.settings.backend.clone(), self.reporter(task, &launch));
-        self.open
-            .insert(task, Open { launch: launch.clone(), phase: Phase::Creating(Vec::new()), pass: Some(pass), node });
+        let phase = Phase::Creating(Vec::new());
+        self.open.insert(task, Open { launch: launch.clone(), phase, pass: Some(pass), node, since });
         self.act(async move { Message::Replied { task, reply: backend.create(launch, reporter).await } });
         Ok(())
     }
@@ -64,9 +69,9 @@ impl Run<'_> {
         };
         // The file may have lowered its ceilings since the retry was decided.
         setup.resources = setup.resources.at_most(&group.policy.resource_limits);
-        let work = identity::work(&group, index);
+        let (work, is_grown) = (identity::work(&group, index), recorded.is_grown(&setup));
         self.book.write(Fact::Launched { task, launch: name.clone(), attempt, setup: setup.clone(), work })?;
-        Ok(Arc::new(Launch { name, group, index, attempt, setup }))
+        Ok(Arc::new(Launch { name, group, index, attempt, setup, is_grown }))
     }
 
     pub(super) fn reporter(&self, task: TaskId, launch: &Arc<Launch>) -> Reporter {
@@ -78,10 +83,10 @@ impl Run<'_> {
         let Phase::Creating(mut news) = std::mem::replace(&mut self.open_mut(task).phase, Phase::Queued) else {
             unreachable!("only its reply takes a launch out of `Creating`");
         };
-        match reply {
+        match reply.map_err(|refusal| self.open[&task].blame_growth(refusal)) {
             Ok(()) if news.is_empty() => news.push(Event::Appeared),
             Ok(()) => {}
-            Err(Refusal::Failed(failure)) => news.push(Event::Failed { failure, log_tail: None }),
+            Err(Refusal::Failed(failure)) => news.push(Event::Failed { failure, log_tail: None, setup: None }),
             Err(Refusal::Passing { cause, message, retry_after }) => {
                 let open = self.open.get_mut(&task).expect("it was just replied to");
                 let pass = open.pass.as_mut().expect("a create has a pass");
@@ -105,5 +110,20 @@ impl Run<'_> {
         }
         news.into_iter().try_for_each(|event| self.on_event(task, event))?;
         self.cancel_if_stopped(task)
+    }
+}
+
+impl Open {
+    /// A grown launch that is refused goes back to its earlier size. Only a refusal of that is the task's failure.
+    fn blame_growth(&self, refusal: Refusal) -> Refusal {
+        let message = match &refusal {
+            _ if !self.launch.is_grown => return refusal,
+            Refusal::Failed(failure) => failure.message.as_deref().unwrap_or_default(),
+            Refusal::Passing { cause: Obstacle::Quota, message, .. } if self.since.elapsed() > room::BUSY_WAIT => {
+                message
+            }
+            _ => return refusal,
+        };
+        Refusal::Failed(Box::new(Failure::new(Class::Infrastructure, reason::TOO_LARGE).saying(message)))
     }
 }

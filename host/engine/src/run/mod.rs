@@ -147,6 +147,8 @@ struct Open {
     phase: Phase,
     pass: Option<Pass>,
     node: Option<String>,
+    /// When this process first tried to create it, or adopted it.
+    since: Instant,
 }
 
 enum Phase {

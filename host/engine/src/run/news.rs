@@ -47,13 +47,13 @@ impl Run<'_> {
                 self.on_started(task)?;
                 self.on_success(task, run_time)?;
             }
-            Event::Failed { failure, log_tail } => {
+            Event::Failed { failure, log_tail, setup } => {
                 if failure.started {
                     self.on_started(task)?;
                 } else {
                     self.on_startup_failure(task)?;
                 }
-                self.ask_strategy(task, *failure, log_tail);
+                self.ask_strategy(task, *failure, log_tail, setup);
             }
         }
         Ok(())

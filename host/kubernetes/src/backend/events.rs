@@ -1,18 +1,24 @@
-//! Asks a pod's Events why it waits, where its status does not say.
+//! Asks a pod's Events what its status does not say: why it waits, and whether it was evicted before it exited with 0.
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::core::ObjectList;
 use retrial_core::units::duration;
 use tokio::time::Instant;
 
 use super::sighting::{is_running, statuses};
-use crate::{cluster::Cluster, fault::Fault};
+use crate::{
+    cluster::Cluster,
+    observe::{Observation, Rules, Verdict},
+};
 
 /// Most pods start sooner than this, and cost no request.
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// About 4 minutes. Events have a store of their own, whose failure must not put a success off for ever.
+const TRIES_FOR_A_SUCCESS: u32 = 9;
 /// The ordinary Events which show that an earlier warning no longer holds.
 const PROGRESS: [&str; 4] = ["Pulling", "Pulled", "Created", "Started"];
 /// Warnings that hold nothing up, and that some clusters give every pod.
@@ -24,29 +30,77 @@ pub(crate) struct Events {
     due: Option<Instant>,
     reads: u32,
     forbidden: bool,
+    success: Success,
 }
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+enum Success {
+    #[default]
+    NotInQuestion,
+    InDoubt,
+    Checked,
+}
+
+/// The reason and the message of each Event that bears on the pod, oldest first. None if they could not be read.
+pub(crate) struct Heard(Option<Vec<(String, String)>>);
 
 impl Events {
     pub(crate) fn due(&self) -> Option<Instant> {
         self.due
     }
 
-    /// Takes in the newest state of a pod that has no verdict.
-    pub(crate) fn consider(&mut self, pod: &Pod) {
-        let pause = duration::doubled(FIRST_PAUSE, self.reads, LONGEST_PAUSE);
-        self.due = (is_silent(pod) && !self.forbidden).then(|| self.due.unwrap_or_else(|| Instant::now() + pause));
+    /// Whether the pod's success does not count until its Events are read.
+    pub(crate) fn doubt_the_success(&self) -> bool {
+        self.success == Success::InDoubt
     }
 
-    /// The reason and the message of each Event that bears on the wait, oldest first.
-    pub(crate) async fn read(&mut self, cluster: &Cluster, pod: &Pod) -> Result<Vec<(String, String)>, Fault> {
+    /// Takes in the newest state of the pod, and what was made of it.
+    pub(crate) fn consider(&mut self, pod: &Pod, observation: &Observation) {
+        let has_succeeded = matches!(observation.verdict(), Some(Verdict::Succeeded { .. }));
+        if has_succeeded && self.success == Success::NotInQuestion && has_disk_limit(pod) {
+            (self.success, self.due, self.reads) = (Success::InDoubt, Some(Instant::now()), 0);
+        } else if !self.doubt_the_success() {
+            let pause = duration::doubled(FIRST_PAUSE, self.reads, LONGEST_PAUSE);
+            let is_wanted = observation.verdict().is_none() && is_silent(pod) && !self.forbidden;
+            self.due = is_wanted.then(|| self.due.unwrap_or_else(|| Instant::now() + pause));
+        }
+    }
+
+    /// Call [`Self::consider`] afterwards, which sets the time of the next read.
+    pub(crate) async fn read(&mut self, cluster: &Cluster, pod: &Pod) -> Heard {
         let uid = pod.metadata.uid.as_deref().unwrap_or_default();
         let path = cluster.path(&format!("events?fieldSelector=involvedObject.uid={uid}"));
         let listed = cluster.get::<ObjectList<Event>>(&path).await;
         self.forbidden = listed.as_ref().is_err_and(|fault| !fault.is_passing());
         (self.due, self.reads) = (None, self.reads.saturating_add(1));
-        self.consider(pod);
-        if self.forbidden { Ok(Vec::new()) } else { Ok(telling(listed?.items)) }
+        if self.doubt_the_success() {
+            if listed.is_ok() || self.forbidden || self.reads == TRIES_FOR_A_SUCCESS {
+                self.success = Success::Checked;
+            } else {
+                self.due =
+                    Some(Instant::now() + duration::doubled(Duration::from_secs(1), self.reads - 1, Duration::MAX));
+            }
+        }
+        Heard(listed.ok().map(|list| telling(list.items)))
     }
+}
+
+impl Heard {
+    pub(crate) fn added_to(&self, observation: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
+        let Some(events) = &self.0 else { return observation.without_event() };
+        events.iter().fold(observation.clone(), |before, (reason, message)| match reason.as_str() {
+            "Evicted" => before.with_eviction(pod, message, rules),
+            _ => before.with_event(reason, message, now),
+        })
+    }
+}
+
+fn has_disk_limit(pod: &Pod) -> bool {
+    let Some(spec) = &pod.spec else { return false };
+    let containers = spec.containers.iter().chain(spec.init_containers.iter().flatten());
+    let mut limits = containers.filter_map(|container| container.resources.as_ref()?.limits.as_ref());
+    let mut empty_dirs = spec.volumes.iter().flatten().filter_map(|volume| volume.empty_dir.as_ref());
+    limits.any(|limits| limits.contains_key("ephemeral-storage")) || empty_dirs.any(|dir| dir.size_limit.is_some())
 }
 
 /// Whether the pod has a node, and its status says no more than that it is being set up.

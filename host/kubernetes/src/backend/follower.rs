@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use retrial_core::{
     failure::{Class, Failure},
     reason,
+    setup::Setup,
     units::duration,
 };
 use retrial_engine::backend::{Event, Launch, Reporter};
@@ -24,14 +25,13 @@ use crate::{
     cluster::Retries,
     fault::Fault,
     observe::{Observation, Rules, Verdict, observe, observe_watched, task_container, vanished},
-    pod::named_container,
+    pod::{self, named_container},
 };
-
-const EVENT_TRIES: u32 = 3;
 
 pub(super) struct Follower {
     /// What outlasts the verdict: the pod's name, news, last state and log.
     pod: Removal,
+    launch: Launch,
     reporter: Reporter,
     rules: Rules,
     observation: Observation,
@@ -61,10 +61,12 @@ impl Follower {
             grace: group.grace,
             start_timeout: group.start_timeout,
             max_submit_await: group.max_submit_await,
+            is_grown: launch.is_grown,
         };
         let own_period = group.pod.as_ref().and_then(|pod| pod["spec"]["terminationGracePeriodSeconds"].as_u64());
         Self {
             pod: Removal::new(run, &launch.name, own_period, inbox, progress),
+            launch: launch.clone(),
             reporter,
             rules,
             observation: Observation::default(),
@@ -136,8 +138,7 @@ impl Follower {
                 }
             }
         } else if is_due(self.events.due()) {
-            // Events only add detail, and are read again soon enough.
-            self.hear_events().await.ok();
+            self.hear_events().await;
         }
     }
 
@@ -145,12 +146,8 @@ impl Follower {
         let now = Timestamp::now();
         let found = self.pod.read().await?;
         if found && self.observation.deadline().is_some_and(|deadline| deadline <= now) {
-            // Events may show that a cause whose grace has run out was mended. They have a store of
-            // their own, though, whose failure must not put the verdict off for ever.
-            match self.hear_events().await {
-                Err(fault) if self.retries.count() < EVENT_TRIES => return Err(fault),
-                _ => {}
-            }
+            // Events may show that a cause whose grace has run out was mended.
+            self.hear_events().await;
         }
         let was_unlisted = std::mem::take(&mut self.unlisted);
         let last = self.pod.sighting.last().cloned();
@@ -169,14 +166,10 @@ impl Follower {
         Ok(())
     }
 
-    async fn hear_events(&mut self) -> Result<(), Fault> {
-        let Some(pod) = self.pod.sighting.last().filter(|_| self.events.due().is_some()) else { return Ok(()) };
-        let events = self.events.read(&self.pod.run.cluster, pod).await?;
-        let hear = |before: Observation, (reason, message): &(String, String)| {
-            before.with_event(reason, message, Timestamp::now())
-        };
-        self.advance(events.iter().fold(self.observation.clone(), hear)).await;
-        Ok(())
+    async fn hear_events(&mut self) {
+        let Some(pod) = self.pod.sighting.last().filter(|_| self.events.due().is_some()) else { return };
+        let heard = self.events.read(&self.pod.run.cluster, pod).await;
+        self.advance(heard.added_to(&self.observation, pod, Timestamp::now(), &self.rules)).await;
     }
 
     /// Reports how `next` differs from what was known.
@@ -191,7 +184,7 @@ impl Follower {
                 self.pod.container = task_container(pod, self.rules.container.as_deref()).map(str::to_owned);
                 (self.reporter)(Event::Appeared);
             }
-            self.events.consider(pod);
+            self.events.consider(pod, now);
             if pod.metadata.deletion_timestamp.is_some() {
                 self.pod.follow_log();
             }
@@ -202,7 +195,7 @@ impl Follower {
             (now.started() && !before.started()).then_some(Event::Started),
         ];
         changes.into_iter().flatten().for_each(|event| (self.reporter)(event));
-        if let Some(verdict) = now.verdict().cloned() {
+        if let Some(verdict) = now.verdict().filter(|_| !self.events.doubt_the_success()).cloned() {
             self.end(verdict).await;
         }
     }
@@ -213,10 +206,17 @@ impl Follower {
             Verdict::Succeeded { run_time } => Event::Succeeded { run_time },
             Verdict::Failed(failure) => {
                 self.pod.container = failure.container.clone().or(self.pod.container.take());
-                Event::Failed { log_tail: self.pod.log_tail().await, failure: Box::new(failure) }
+                let setup = self.admitted_setup().map(Box::new);
+                Event::Failed { log_tail: self.pod.log_tail().await, failure: Box::new(failure), setup }
             }
         };
         (self.reporter)(event);
         self.pod.keep_log().await;
+    }
+
+    fn admitted_setup(&self) -> Option<Setup> {
+        let (launch, pod) = (&self.launch, self.pod.sighting.last()?);
+        let template = pod::template(launch, &self.pod.run.id).ok()?;
+        Some(pod::as_admitted(&template, named_container(&launch.group), launch.setup.clone(), pod))
     }
 }

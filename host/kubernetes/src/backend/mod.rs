@@ -103,6 +103,13 @@ impl Backend for Pods {
         Box::pin(async move { create::request(&self.run, &launch, reporter).await })
     }
 
+    fn admits(&self, launch: Launch) -> BoxFuture<'_, bool> {
+        Box::pin(async move {
+            let Ok(pod) = crate::pod::build(&launch, &self.run.id) else { return false };
+            self.run.cluster.admits(&pod).await
+        })
+    }
+
     fn remove(&self, name: &str) -> BoxFuture<'_, ()> {
         let progress = self.run.dismiss(name);
         Box::pin(async move {

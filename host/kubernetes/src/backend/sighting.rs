@@ -61,7 +61,7 @@ fn version(pod: &Pod) -> Option<u128> {
 }
 
 /// The statuses of a pod's containers, init containers first.
-pub(super) fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+pub(crate) fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     let lists = pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
     lists.flatten().flatten()
 }

@@ -39,6 +39,13 @@ impl Cluster {
         Ok(warnings.iter().map(|warning| warning.lines().map(printable).collect::<Vec<_>>().join("\n")).collect())
     }
 
+    /// False if a dry run shows that the pod can never be created. A full quota or a sick server does not.
+    pub(crate) async fn admits(&self, pod: &Value) -> bool {
+        let path = self.path("pods?dryRun=All");
+        let Err(fault) = Retries::briefly(|| self.post(&path, pod)).await else { return true };
+        !matches!(Sorter::default().sort(&fault, Instant::now()), Sorted::Refused(Refusal::Failed(_)))
+    }
+
     async fn check_namespace(&self) -> Result<(), Error> {
         let path = format!("/api/v1/namespaces/{}", self.namespace());
         match Retries::briefly(|| self.get::<Value>(&path)).await {
@@ -103,8 +110,8 @@ impl Cluster {
 }
 
 fn trial_pod(group: &Arc<Group>) -> Result<Value, Error> {
-    let launch = Launch { name: TRIAL.into(), group: group.clone(), index: 0, attempt: 1, setup: group.setup.clone() };
-    pod::build(&launch, TRIAL).map_err(|why| Error::Task { task: printable(&group.name).into_owned(), why })
+    pod::build(&Launch::first(TRIAL, group.clone()), TRIAL)
+        .map_err(|why| Error::Task { task: printable(&group.name).into_owned(), why })
 }
 
 /// What the server says of the pod's fields, if it is these that it refuses.

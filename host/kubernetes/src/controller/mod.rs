@@ -118,6 +118,12 @@ impl Controller {
             () = catalog::keep(self.context.clone(), self.strategies.clone(), is_leading) => {}
             () = self.take_turns(&leading, &shutdown) => {}
         }
+        let home = &settings.lease_namespace;
+        if settings.namespace.as_ref().is_none_or(|served| served == home)
+            && let Err(fault) = jobs::free_pods_if_going(&cluster.in_namespace(home)).await
+        {
+            tracing::warn!(namespace = home, %fault, "cannot free the pods of the namespace: delete its Jobs");
+        }
         recorder.audit.iter().for_each(Audit::flush);
         Ok(())
     }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use retrial_core::{
-    failure::{Class, Failure, Limit},
+    failure::{Class, Failure, Limit, Volume},
     reason,
+    units::{Bytes, quantity},
 };
 
 use super::{
@@ -96,7 +97,7 @@ pub(super) fn beat_the_deadline(view: &View, ended: Option<Timestamp>) -> bool {
 /// containers have ended, so no comparison of times can show that the task finished first.
 pub(super) fn by_kubelet(view: &View, started: bool, waited_for: Option<&str>) -> Option<Failure> {
     let failure = match view.reason() {
-        "Evicted" => eviction(view),
+        "Evicted" => over_disk(view, view.message()).unwrap_or_else(|| Failure::new(Class::Infrastructure, "Evicted")),
         DEADLINE_EXCEEDED if !started => return Some(deadline_before_start(view, waited_for)),
         DEADLINE_EXCEEDED if deadline_is_declared(view) => Failure::over(Limit::Time),
         DEADLINE_EXCEEDED => Failure::new(Class::Infrastructure, DEADLINE_EXCEEDED).past(Limit::Time),
@@ -135,17 +136,24 @@ pub(super) fn is_refusal_of_the_spec(name: &str) -> bool {
     )
 }
 
-fn eviction(view: &View) -> Failure {
-    let message = view.message();
+/// The failure of a pod that was evicted with this message, if that was for a storage limit of its own.
+pub(super) fn over_disk(view: &View, message: &str) -> Option<Failure> {
+    let mut failure = Failure::over(Limit::Disk);
     let over_its_limit = view.containers.iter().find(|container| {
         message.contains(&format!("Container {} exceeded its local ephemeral storage limit", container.spec.name))
     });
-    let of_the_pod = ["Usage of EmptyDir volume", "Pod ephemeral local storage usage exceeds"];
-    match over_its_limit {
-        Some(container) => container.blamed_for(Failure::over(Limit::Disk)),
-        None if of_the_pod.iter().any(|phrase| message.contains(phrase)) => Failure::over(Limit::Disk),
-        None => Failure::new(Class::Infrastructure, view.reason()),
+    if let Some(container) = over_its_limit {
+        return Some(container.blamed_for(failure));
     }
+    if let Some((_, rest)) = message.split_once("Usage of EmptyDir volume") {
+        // The rest reads ` "scratch" exceeds the limit "10Mi". `.
+        let mut quoted = rest.split('"').skip(1).step_by(2);
+        let (name, size) = (quoted.next(), quoted.next().and_then(quantity::whole));
+        failure.volume =
+            name.zip(size).map(|(name, size)| Volume { name: name.into(), size_limit: Bytes(size) }.into());
+        return Some(failure);
+    }
+    message.contains("Pod ephemeral local storage usage exceeds").then_some(failure)
 }
 
 fn deadline_is_declared(view: &View) -> bool {

@@ -75,3 +75,18 @@ pub(super) fn claim_is_missing(message: &str) -> bool {
     let after_name = |rest: &str| rest.split_once('"').is_some_and(|(_, rest)| rest.starts_with(" not found"));
     message.split("persistentvolumeclaim \"").skip(1).any(after_name)
 }
+
+/// Whether the scheduler says that no node would take the pod even if it were empty.
+/// It tells such nodes from busy ones since Kubernetes 1.34, and only for a pod that may preempt others.
+pub(super) fn no_node_could_hold(message: &str) -> bool {
+    let nodes = message.split_once("preemption: ").and_then(|(_, rest)| rest.split_once("are available: "));
+    let mut reasons = nodes.map(|(_, reasons)| reasons.split(", ").map(str::to_lowercase));
+    reasons.as_mut().is_some_and(|reasons| reasons.all(|reason| reason.contains("preemption is not helpful")))
+        || message.contains("no nodes available to schedule pods")
+}
+
+/// Whether the kubelet refused a pod for asking more than the whole node has. Such a pod named its node itself.
+pub(super) fn exceeds_the_node(message: &str) -> bool {
+    let figure = |name| message.split_once(name)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok();
+    figure(", requested: ").zip(figure(", capacity: ")).is_some_and(|(requested, capacity)| requested > capacity)
+}

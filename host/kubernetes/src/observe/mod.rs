@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::failure::Failure;
+use retrial_core::{failure::Failure, reason};
 
 use self::{
     disruption::{Deletion, Warning},
@@ -51,6 +51,8 @@ pub struct Rules {
     pub start_timeout: Duration,
     /// How long a pod may wait for a node; none for no limit.
     pub max_submit_await: Option<Duration>,
+    /// Whether the pod has more than an earlier launch of its task, and so can go back to that size.
+    pub(crate) is_grown: bool,
 }
 
 impl Default for Rules {
@@ -60,6 +62,7 @@ impl Default for Rules {
             grace: Duration::from_secs(30),
             start_timeout: Duration::from_secs(15 * 60),
             max_submit_await: None,
+            is_grown: false,
         }
     }
 }
@@ -180,6 +183,23 @@ impl Observation {
         next
     }
 
+    /// Forgets the pod's Event, which may no longer hold, so that no grace runs out on it.
+    pub(crate) fn without_event(&self) -> Self {
+        let mut next = self.clone();
+        next.startup.forget_event();
+        next
+    }
+
+    /// Takes in an `Evicted` Event. If the task then exits with 0, nothing else shows that it passed a storage limit.
+    pub(crate) fn with_eviction(&self, pod: &Pod, message: &str, rules: &Rules) -> Self {
+        let (mut next, view) = (self.clone(), View::new(pod, rules.container.as_deref()));
+        if let (Some(Verdict::Succeeded { .. }), Some(failure)) = (&self.verdict, disruption::over_disk(&view, message))
+        {
+            next.conclude(view.interrupted_by(failure.saying(message)));
+        }
+        next
+    }
+
     fn is_of_another_pod_than(&self, pod: &Pod) -> bool {
         matches!((&self.uid, &pod.metadata.uid), (Some(ours), Some(theirs)) if ours != theirs)
     }
@@ -198,7 +218,14 @@ impl Observation {
             next.waiting = next.startup.why();
         }
         next.deadline = timers.next();
-        if let Some(verdict) = verdict {
+        if let Some(mut verdict) = verdict {
+            if let Verdict::Failed(failure) = &mut verdict
+                && rules.is_grown
+                && failure.aborted()
+                && messages::exceeds_the_node(failure.message.as_deref().unwrap_or_default())
+            {
+                failure.reason = Some(reason::TOO_LARGE.into());
+            }
             next.conclude(verdict);
         }
         next

@@ -2,6 +2,7 @@
 //!
 //! Pods are JSON here, so that the fields of a newer Kubernetes survive.
 
+mod amounts;
 pub(crate) mod json;
 mod resources;
 mod setup;
@@ -15,6 +16,7 @@ use serde_json::{Value, json};
 
 use self::json::{Object, list, map};
 pub use self::setup::{apply, setup_of, setup_of_json};
+pub(crate) use self::{resources::has_memory_limit, setup::as_admitted};
 use crate::observe::{CONTAINERS_ANNOTATION, DEFAULT_CONTAINER_ANNOTATION, INIT_CONTAINERS_ANNOTATION, task_container};
 
 /// The label whose value is the run's id.
@@ -79,6 +81,14 @@ pub enum Error {
 
 /// The pod of `launch` in the run of this id.
 pub fn build(launch: &Launch, run: &str) -> Result<Value, Error> {
+    let (mut pod, mut setup) = (template(launch, run)?, launch.setup.clone());
+    setup.env = launch.environment();
+    apply(&mut pod, named_container(&launch.group), &setup)?;
+    Ok(pod)
+}
+
+/// The pod as the task file has it, before any strategy's changes.
+pub(crate) fn template(launch: &Launch, run: &str) -> Result<Value, Error> {
     let group = &launch.group;
     let mut pod = group.pod.clone().unwrap_or_default();
     let root = json::root(&mut pod)?;
@@ -89,9 +99,7 @@ pub fn build(launch: &Launch, run: &str) -> Result<Value, Error> {
 
     let name = container_name(&pod, named_container(group));
     write_command(json::root(&mut pod)?, group, &name)?;
-    let mut setup = launch.setup.clone();
-    setup.env = launch.environment();
-    apply(&mut pod, named_container(group), &setup)?;
+    resources::declare(&mut pod, &name, &group.setup.resources)?;
     Ok(pod)
 }
 

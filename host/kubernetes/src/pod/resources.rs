@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use retrial_core::{
     names::is_named_resource,
-    setup::Resources,
+    setup::{Bounds, Resources, Setup},
     units::{Bytes, Cpus, quantity},
 };
 use serde_json::Value;
 
 use super::{
     Error,
+    amounts::Amounts,
     json::{self, Object, map},
 };
 
@@ -23,16 +24,25 @@ pub(super) const DEADLINE: &str = "activeDeadlineSeconds";
 
 /// What the container of this name is given. What cannot be read counts as missing.
 pub(super) fn read(pod: &Value, container: &str) -> Resources {
-    let (own, shared) = blocks(pod, container);
-    let given = |resource| amount(own, resource).or_else(|| amount(shared, resource));
-    let named = entries(own).map(|(name, _)| name).filter(|name| is_named_resource(name));
+    let given = |resource: &str| amount(resource, amounts(pod, container, resource));
+    let named = entries(blocks(pod, container).0).map(|(name, _)| name).filter(|name| is_named_resource(name));
     Resources {
         memory: given(MEMORY).map(Bytes),
         cpus: given(CPU).map(Cpus),
         disk: given(DISK).map(Bytes),
         time: pod["spec"][DEADLINE].as_u64().map(Duration::from_secs),
-        other: named.filter_map(|name| Some((name.clone(), amount(own, name).filter(|count| *count > 0)?))).collect(),
+        other: named.filter_map(|name| Some((name.clone(), given(name).filter(|count| *count > 0)?))).collect(),
     }
+}
+
+/// What the cluster has added to the template in `admitted`, for the resources that `had` leaves as they are written.
+pub(super) fn defaults(template: &Value, admitted: &Value, container: &str, had: &Resources) -> Vec<(String, Bounds)> {
+    let added = standard(had).into_iter().filter_map(|(resource, had)| {
+        let (written, given) = (amounts(template, container, resource), amounts(admitted, container, resource).own);
+        let is_default = written.own.limit.is_none() && given != written.own && had == amount(resource, written);
+        is_default.then(|| (resource.to_owned(), given))
+    });
+    added.collect()
 }
 
 /// Names the first amount that `read` would pass over.
@@ -48,22 +58,42 @@ pub(super) fn check(pod: &Value, container: &str) -> Result<(), Error> {
     }
 }
 
-/// Writes the amounts that differ from the pod's, so that a request below its limit stays so until
-/// the amount changes.
-pub(super) fn write(pod: &mut Value, container: &str, wanted: &Resources) -> Result<(), Error> {
-    let present = read(pod, container);
-    let changed = wanted.changed_from(&present);
-    let standard = [
-        (MEMORY, changed.memory.map(|memory| memory.0)),
-        (CPU, changed.cpus.map(|cpus| cpus.0)),
-        (DISK, changed.disk.map(|disk| disk.0)),
-    ];
-    let standard = standard.into_iter().filter_map(|(resource, amount)| Some((resource, amount?)));
-    for (resource, amount) in standard.chain(changed.other.iter().map(|(name, amount)| (name.as_str(), *amount))) {
-        change(pod, container, resource, amount)?;
+/// Writes the amounts that a task file gives, where they differ from the pod's. Memory and disk are both request and limit.
+pub(super) fn declare(pod: &mut Value, container: &str, declared: &Resources) -> Result<(), Error> {
+    for (resource, to) in standard(&declared.changed_from(&read(pod, container))) {
+        if let Some(to) = to {
+            let present = amounts(pod, container, resource);
+            set(pod, container, resource, if resource == CPU { present.requesting(to) } else { present.fixed_at(to) })?;
+        }
     }
+    Ok(())
+}
+
+/// Writes the amounts of `setup` that differ from those that the pod would get as it is.
+pub(super) fn write(pod: &mut Value, container: &str, setup: &Setup) -> Result<(), Error> {
+    let (wanted, before) = (&setup.resources, read(pod, container));
+    for (resource, to) in standard(wanted) {
+        let mut present = amounts(pod, container, resource);
+        if let Some(default) = setup.defaults.get(resource).filter(|_| present.own.limit.is_none()) {
+            let request = present.own.request.or(default.request);
+            present.own = Bounds { request, limit: default.limit.map(|limit| limit.max(request.unwrap_or(0))) };
+        }
+        if let Some(to) = to.filter(|to| Some(*to) != amount(resource, present)) {
+            set(
+                pod,
+                container,
+                resource,
+                if resource == CPU { present.requesting(to) } else { present.scaled_to(to) },
+            )?;
+        }
+    }
+    let changed = wanted.changed_from(&before);
+    for (resource, to) in &changed.other {
+        set(pod, container, resource, amounts(pod, container, resource).fixed_at(*to))?;
+    }
+    write_volumes(pod, setup);
     let pod = json::root(pod)?;
-    for dropped in present.other.keys().filter(|name| !wanted.other.contains_key(*name)) {
+    for dropped in before.other.keys().filter(|name| !wanted.other.contains_key(*name)) {
         let block = map(json::container(pod, container)?, "resources")?;
         map(block, REQUESTS)?.remove(dropped);
         map(block, LIMITS)?.remove(dropped);
@@ -75,34 +105,36 @@ pub(super) fn write(pod: &mut Value, container: &str, wanted: &Resources) -> Res
     Ok(())
 }
 
-fn change(pod: &mut Value, container: &str, resource: &str, to: u64) -> Result<(), Error> {
-    let (own, shared) = blocks(pod, container);
-    let (own, shared) = (amount(own, resource), amount(shared, resource));
-    let pod = json::root(pod)?;
-    if let Some(shared) = shared {
-        // The whole pod's amount bounds the container's, so it moves by as much.
-        let moved = own.map_or(to, |own| shared.saturating_sub(own).saturating_add(to));
-        set(map(map(pod, "spec")?, "resources")?, resource, moved)?;
+/// A template that has been raised since the volume grew wins.
+fn write_volumes(pod: &mut Value, setup: &Setup) {
+    for volume in pod.pointer_mut("/spec/volumes").and_then(Value::as_array_mut).into_iter().flatten() {
+        let size = volume["name"].as_str().and_then(|name| setup.volumes.get(name));
+        if let Some((size, limit)) = size.zip(volume.pointer_mut("/emptyDir/sizeLimit"))
+            && parse(DISK, limit).is_some_and(|limit| limit < size.0)
+        {
+            *limit = size.to_string().into();
+        }
     }
-    if own.is_some() || shared.is_none() {
-        set(map(json::container(pod, container)?, "resources")?, resource, to)?;
-    }
-    Ok(())
 }
 
-fn set(block: &mut Object, resource: &str, amount: u64) -> Result<(), Error> {
-    let text = match resource {
-        CPU => Cpus(amount).to_string(),
-        _ if resource.contains('/') => amount.to_string(),
-        _ => Bytes(amount).to_string(),
+/// Leaves the text of each amount that stays as it is.
+fn set(pod: &mut Value, container: &str, resource: &str, after: Amounts) -> Result<(), Error> {
+    let before = amounts(pod, container, resource);
+    let write_to = |parent: &mut Object, before: Bounds, after: Bounds| {
+        for (side, before, after) in [(REQUESTS, before.request, after.request), (LIMITS, before.limit, after.limit)] {
+            if let Some(amount) = after.filter(|_| after != before) {
+                map(map(parent, "resources")?, side)?.insert(resource.into(), show(resource, amount).into());
+            }
+        }
+        Ok(())
     };
-    // A cpu limit throttles, so none is made; but one below the request would be refused.
-    let limit = block.get(LIMITS).and_then(|limits| parse(resource, &limits[resource]));
-    if resource != CPU || limit.is_some_and(|limit| limit < amount) {
-        map(block, LIMITS)?.insert(resource.into(), text.as_str().into());
-    }
-    map(block, REQUESTS)?.insert(resource.into(), text.into());
-    Ok(())
+    let pod = json::root(pod)?;
+    write_to(map(pod, "spec")?, before.shared, after.shared)?;
+    write_to(json::container(pod, container)?, before.own, after.own)
+}
+
+fn standard(of: &Resources) -> [(&'static str, Option<u64>); 3] {
+    [(MEMORY, of.memory.map(|it| it.0)), (CPU, of.cpus.map(|it| it.0)), (DISK, of.disk.map(|it| it.0))]
 }
 
 /// The `resources` of the container and of the whole pod.
@@ -116,9 +148,32 @@ fn entries(block: &Value) -> impl Iterator<Item = (&String, &Value)> {
     [LIMITS, REQUESTS].into_iter().filter_map(|side| block[side].as_object()).flatten()
 }
 
-fn amount(block: &Value, resource: &str) -> Option<u64> {
-    let sides = if resource == CPU { [REQUESTS, LIMITS] } else { [LIMITS, REQUESTS] };
-    sides.into_iter().find_map(|side| parse(resource, &block[side][resource]))
+fn amounts(pod: &Value, container: &str, resource: &str) -> Amounts {
+    let bounds = |block: &Value| Bounds {
+        request: parse(resource, &block[REQUESTS][resource]),
+        // To Kubernetes a limit of 0 is no limit.
+        limit: parse(resource, &block[LIMITS][resource]).filter(|limit| *limit > 0),
+    };
+    let (own, shared) = blocks(pod, container);
+    Amounts { own: bounds(own), shared: bounds(shared) }
+}
+
+/// The one figure that a strategy sees.
+fn amount(resource: &str, amounts: Amounts) -> Option<u64> {
+    if resource == CPU { amounts.request_or_limit() } else { amounts.limit_or_request() }
+}
+
+pub(crate) fn has_memory_limit(pod: &Value, container: &str) -> bool {
+    let Amounts { own, shared } = amounts(pod, container, MEMORY);
+    own.limit.or(shared.limit).is_some()
+}
+
+fn show(resource: &str, amount: u64) -> String {
+    match resource {
+        CPU => Cpus(amount).to_string(),
+        _ if resource.contains('/') => amount.to_string(),
+        _ => Bytes(amount).to_string(),
+    }
 }
 
 fn parse(resource: &str, value: &Value) -> Option<u64> {

@@ -1,7 +1,7 @@
 //! Between a pod and the part of it that may change from launch to launch.
 
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::setup::{Setup, Toleration};
+use retrial_core::setup::{Resources, Setup, Toleration};
 use serde_json::{Value, json};
 
 use super::{
@@ -33,10 +33,19 @@ fn read(pod: &Value, container: Option<&str>) -> Setup {
     setup
 }
 
+/// What a pod that was made from `template` with `setup` really had: a LimitRange or a webhook may have changed it.
+pub(crate) fn as_admitted(template: &Value, container: Option<&str>, mut setup: Setup, pod: &Pod) -> Setup {
+    let (name, admitted) = (container_name(template, container), json!({"spec": pod.spec}));
+    setup.defaults.extend(resources::defaults(template, &admitted, &name, &setup.resources));
+    // The pod's deadline is rounded, and others may have shortened it.
+    setup.resources = Resources { time: None, ..resources::read(&admitted, &name) }.or(&setup.resources);
+    setup
+}
+
 /// Makes a template into a pod that runs once with `setup`, and notes in it what the classifier needs to know.
 pub fn apply(pod: &mut Value, container: Option<&str>, setup: &Setup) -> Result<(), Error> {
     let name = container_name(pod, container);
-    resources::write(pod, &name, &setup.resources)?;
+    resources::write(pod, &name, setup)?;
     note_containers(pod, container)?;
     let deadline = pod["spec"][resources::DEADLINE].as_u64();
 

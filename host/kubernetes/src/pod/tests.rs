@@ -24,7 +24,7 @@ fn with_resources(resources: Value) -> Group {
 fn try_build(group: Group, change: impl FnOnce(&mut Setup)) -> Result<Value, Error> {
     let mut setup = group.setup.clone();
     change(&mut setup);
-    build(&Launch { name: "align-1".into(), group: Arc::new(group), index: 0, attempt: 2, setup }, "r1")
+    build(&Launch { attempt: 2, setup, ..Launch::first("align-1", Arc::new(group)) }, "r1")
 }
 
 fn built(group: Group, change: impl FnOnce(&mut Setup)) -> Value {
@@ -103,7 +103,7 @@ fn a_resource_is_written_only_where_it_changed() {
     assert_eq!(after(|_| ()), resources);
     assert_eq!(
         after(|setup| setup.resources.memory = Some(Bytes(4 << 30))),
-        json!({"requests": {"cpu": "1", "memory": "4Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}})
+        json!({"requests": {"cpu": "1", "memory": "2Gi"}, "limits": {"cpu": "2", "memory": "4Gi"}})
     );
     assert_eq!(
         after(|setup| setup.resources.cpus = Some(Cpus(1500))),
@@ -131,6 +131,90 @@ fn a_limit_on_the_whole_pod_grows_with_the_task() {
     };
     assert_eq!(grown(json!({})), "6Gi");
     assert_eq!(grown(json!({"limits": {"memory": "2Gi"}})), "5Gi");
+}
+
+/// The spec of the pod of this spec, once its memory has doubled.
+fn doubled(spec: Value) -> Value {
+    let twice = |setup: &mut Setup| setup.resources.memory = setup.resources.times(2).memory;
+    built(manifest(json!({"spec": spec})), twice)["spec"].take()
+}
+
+fn memory(request: Option<&str>, limit: Option<&str>) -> Value {
+    let sides = [("requests", request), ("limits", limit)].into_iter();
+    sides.filter_map(|(side, amount)| Some((side, json!({"memory": amount?})))).collect()
+}
+
+fn container(name: &str, resources: Value) -> Value {
+    json!({"name": name, "image": "i", "resources": resources})
+}
+
+#[test]
+fn a_request_keeps_its_proportion_and_no_limit_is_made() {
+    for (before, after) in [
+        (memory(Some("16Mi"), None), memory(Some("32Mi"), None)),
+        (memory(Some("32Mi"), Some("12Gi")), memory(Some("64Mi"), Some("24Gi"))),
+        (memory(Some("0"), Some("1Gi")), memory(Some("0"), Some("2Gi"))),
+        (memory(Some("1Gi"), Some("0")), memory(Some("2Gi"), Some("0"))),
+        (memory(None, Some("1Gi")), memory(None, Some("2Gi"))),
+    ] {
+        assert_eq!(doubled(json!({"containers": [container("main", before)]}))["containers"][0]["resources"], after);
+    }
+    let given = built(program(&["true"]), |setup| setup.resources.memory = Some(Bytes(1 << 30)));
+    assert_eq!(first(&given)["resources"], memory(Some("1Gi"), None));
+}
+
+#[test]
+fn the_memory_of_a_task_file_is_both_request_and_limit() {
+    let group = || {
+        let mut group = with_resources(memory(Some("16Mi"), None));
+        group.setup.resources.memory = Some(Bytes(1 << 30));
+        group
+    };
+    assert_eq!(first(&built(group(), |_| ()))["resources"], memory(Some("1Gi"), Some("1Gi")));
+    let grown = built(group(), |setup| setup.resources = setup.resources.times(2));
+    assert_eq!(first(&grown)["resources"], memory(Some("2Gi"), Some("2Gi")));
+}
+
+#[test]
+fn a_pod_with_a_sidecar_and_amounts_of_its_own_stays_valid_and_gets_more() {
+    let (quarter, one) = (Some("256Mi"), Some("1Gi"));
+    for (own, shared, after) in [
+        (memory(quarter, None), memory(None, one), [memory(Some("512Mi"), None), memory(None, Some("2Gi"))]),
+        (memory(quarter, one), memory(None, one), [memory(Some("512Mi"), Some("2Gi")), memory(None, Some("2Gi"))]),
+        (json!({}), memory(Some("512Mi"), one), [json!({}), memory(one, Some("2Gi"))]),
+        (
+            memory(None, quarter),
+            memory(Some("512Mi"), None),
+            [memory(None, Some("512Mi")), memory(Some("768Mi"), None)],
+        ),
+    ] {
+        let containers = [container("main", own), container("side", memory(quarter, None))];
+        let spec = doubled(json!({"containers": containers, "resources": shared}));
+        assert_eq!([spec["containers"][0]["resources"].clone(), spec["resources"].clone()], after);
+        assert_eq!(spec["containers"][1], containers[1]);
+    }
+}
+
+#[test]
+fn a_limit_that_the_cluster_gave_is_what_grows() {
+    let group = || with_resources(memory(Some("16Mi"), None));
+    let admitted = json!({"spec": {"containers": [container("work", memory(Some("16Mi"), Some("50Mi")))]}});
+    let had = as_admitted(&group().pod.unwrap(), None, group().setup, &serde_json::from_value(admitted).unwrap());
+    let after = |factor| {
+        let change =
+            |setup: &mut Setup| (setup.defaults, setup.resources) = (had.defaults.clone(), had.resources.times(factor));
+        first(&built(group(), change))["resources"].clone()
+    };
+    assert_eq!([after(1), after(2)], [memory(Some("16Mi"), None), memory(Some("32Mi"), Some("100Mi"))]);
+}
+
+#[test]
+fn only_the_volume_that_has_grown_is_changed() {
+    let volume = |name, size| json!({"name": name, "emptyDir": {"sizeLimit": size}});
+    let volumes = [volume("a", "10Mi"), volume("b", "10Mi"), volume("raised", "1Gi")];
+    let group = manifest(json!({"spec": {"containers": [container("w", json!({}))], "volumes": volumes}}));
+    let pod = built(group, |setup| setup.volumes = ["a", "raised"].map(|name| (name.into(), Bytes(20 << 20))).into());
+    assert_eq!(pod["spec"]["volumes"], json!([volume("a", "20Mi"), volumes[1], volumes[2]]));
 }
 
 #[test]

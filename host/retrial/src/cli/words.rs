@@ -7,7 +7,7 @@ use retrial_core::{
     failure::{Class, Failure, Limit},
     reason,
     schedule::Status,
-    setup::{Resources, Setup},
+    setup::Setup,
     text::{printable, shortened},
     units::duration,
 };
@@ -58,8 +58,8 @@ pub(crate) fn failure(failure: &Failure) -> String {
     phrase
 }
 
-/// As `Execution is retried (1) with memory 200Mi`. The failed launch was `attempt`, and `had` those resources.
-pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Resources) -> String {
+/// As `Execution is retried (1) with memory 200Mi`. The failed launch was `attempt`, and `had` that setup.
+pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Setup) -> String {
     let Some(next) = &decision.next else {
         return match decision.action {
             Action::Ignore => "Error is ignored",
@@ -73,10 +73,7 @@ pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Resources) -> St
     } else {
         format!("Execution is retried ({attempt})")
     };
-    let changed = next.setup.resources.changed_from(had);
-    if !changed.is_empty() {
-        phrase += &format!(" with {changed}");
-    }
+    phrase.extend(next.setup.sizes_changed_from(had).map(|sizes| format!(" with {sizes}")));
     if !next.delay.is_zero() {
         phrase += &format!(" after {}", duration::show(next.delay));
     }
@@ -85,8 +82,7 @@ pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Resources) -> St
 
 /// A phrase for each way in which a launch differs from the one before it.
 pub(crate) fn changes(before: &Setup, after: &Setup) -> Vec<String> {
-    let resources = after.resources.changed_from(&before.resources);
-    let mut phrases = Vec::from_iter((!resources.is_empty()).then(|| resources.to_string()));
+    let mut phrases = Vec::from_iter(after.sizes_changed_from(before));
     phrases.extend(
         before
             .resources

@@ -21,12 +21,11 @@ struct Launch<'a> {
 }
 
 pub(crate) fn failure(case: &Case) -> types::Failure {
-    let setup = &case.standing.setup;
     let launch = Launch {
         attempt: case.standing.attempt,
         aborts: case.aborts(),
-        resources: &setup.resources,
-        node_selector: &setup.node_selector,
+        resources: &case.resources(),
+        node_selector: &case.standing.setup.node_selector,
     };
     failure_of(case, &case.failure, launch)
 }

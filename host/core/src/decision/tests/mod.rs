@@ -1,3 +1,5 @@
+mod growth;
+
 use proptest::prelude::*;
 
 use super::*;
@@ -200,6 +202,7 @@ fn changes_last_for_all_later_launches_but_the_delay_does_not() {
         tolerations: vec![toleration],
         env: [("MODE".into(), "safe".into())].into(),
         avoid_nodes: vec!["node-1".into()],
+        ..Setup::default()
     };
     assert_eq!((next.setup, next.delay), (expected, Duration::ZERO));
 }
@@ -312,7 +315,8 @@ proptest! {
 fn in_job(backoff_limit: u32, backoff_limit_per_index: Option<u32>, rule: Option<PolicyAction>) -> Task {
     let mut task = Task::under(Policy { max_retries: None, ..retry_on_oom() });
     let matched = rule.map(|action| Match { action, detail: "a rule matches".into() });
-    task.0.job = Some(Terms { backoff_limit: Some(backoff_limit), backoff_limit_per_index, matched });
+    task.0.job =
+        Some(Terms { backoff_limit: Some(backoff_limit), backoff_limit_per_index, matched, ..Terms::default() });
     task
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use retrial_core::{reason, units::duration};
-use retrial_engine::strategy::{Source, Strategies, objection_to_params};
+use retrial_engine::strategy::{Loaded, Source, Strategies, objection_to_params};
 use serde_json::{Value, json};
 use tokio::{
     sync::{Mutex, Semaphore, watch},
@@ -50,7 +50,7 @@ impl Workshop {
 #[derive(Clone)]
 pub(super) struct Order {
     pub(super) generation: i64,
-    pub(super) wanted: Result<(Origin, Terms), Outcome>,
+    pub(super) wanted: Result<Terms, Outcome>,
 }
 
 /// How things stand after a try.
@@ -99,20 +99,20 @@ impl Keeper {
 
     /// Ends when only a new order could change anything.
     async fn fulfil(&self, Order { generation, wanted }: Order, reports: &watch::Sender<Report>) {
-        let (origin, terms) = match wanted {
-            Ok(wanted) => wanted,
-            Err(outcome) => return self.report(reports, generation, Err(outcome)),
+        let terms = match wanted {
+            Ok(terms) => terms,
+            Err(outcome) => return self.report(reports, generation, None, Err(outcome)),
         };
-        let has_secret = matches!(origin, Origin::Oci { pull_secret: Some(_), .. });
+        let has_secret = matches!(terms.source, Origin::Oci { pull_secret: Some(_), .. });
         let mut tries = Tries::default();
         loop {
             // Boxed, or each idle keeper would keep the room for it.
-            if let Some(loaded) = Box::pin(self.try_once(&origin, &terms, &mut tries)).await {
+            if let Some(loaded) = Box::pin(self.try_once(&terms, &mut tries)).await {
                 let is_final = matches!(&loaded, Ok(_) | Err(Outcome { reason: Reason::InvalidParams, .. }));
                 let pause = duration::doubled(FIRST_PAUSE, tries.failures, LONGEST_PAUSE);
                 tries.failures = if is_final { 0 } else { tries.failures.saturating_add(1) };
                 tries.again_at = (!is_final).then(|| Instant::now() + pause.mul_f64(1.0 - fastrand::f64() / 5.0));
-                self.report(reports, generation, loaded);
+                self.report(reports, generation, Some(&terms), loaded);
             }
             let until_next = tries.again_at.map(|at| at.saturating_duration_since(Instant::now()));
             match until_next {
@@ -125,19 +125,14 @@ impl Keeper {
     }
 
     /// None if the source is as it was, and no further try is due.
-    async fn try_once(
-        &self,
-        origin: &Origin,
-        terms: &Terms,
-        tries: &mut Tries,
-    ) -> Option<Result<(Resolved, Option<String>), Outcome>> {
+    async fn try_once(&self, terms: &Terms, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
         let Workshop { context, reads, pulls, .. } = &*self.workshop;
-        let _place = match origin {
+        let _place = match terms.source {
             Origin::ConfigMap { .. } => Some((self.turn.lock().await, reads.acquire().await)),
             Origin::Oci { .. } => Some((self.turn.lock().await, pulls.acquire().await)),
-            Origin::Action(_) | Origin::Shipped(_) => None,
+            Origin::Operator | Origin::Action(_) | Origin::Shipped(_) => None,
         };
-        let source = source::fetch(context, &self.namespace, origin).await;
+        let source = source::fetch(context, &self.namespace, &terms.source).await;
         let hash = Some(tries.hasher.hash_one(&source));
         if std::mem::replace(&mut tries.tried, hash) == hash && tries.again_at.is_none_or(|at| Instant::now() < at) {
             return None;
@@ -148,27 +143,29 @@ impl Keeper {
         })
     }
 
-    async fn load(&self, source: Source, terms: &Terms) -> Result<(Resolved, Option<String>), Outcome> {
+    async fn load(&self, source: Option<Source>, terms: &Terms) -> Result<(Resolved, Option<String>), Outcome> {
         let Workshop { context, strategies, .. } = &*self.workshop;
-        let is_shipped = matches!(source, Source::Shipped(_));
-        let reason = if matches!(source, Source::Oci { .. }) { Reason::PullFailed } else { Reason::LoadFailed };
-        // The prefix keeps a namespace from sharing its turns with the operator's strategy of the same name.
-        let loaded = strategies.load(&format!("namespace {}", self.namespace), source).await;
+        let operator = &context.catalog.operator;
+        let is_shipped = source.as_ref().map_or(operator.default.is_stock(), |it| matches!(it, Source::Shipped(_)));
+        let reason = if matches!(source, Some(Source::Oci { .. })) { Reason::PullFailed } else { Reason::LoadFailed };
+        let loaded = match source {
+            // The prefix keeps a namespace from sharing its turns with the operator's strategy of the same name.
+            Some(source) => strategies.load(&format!("namespace {}", self.namespace), source).await,
+            None => Ok(Loaded { strategy: operator.default.strategy.clone(), digest: operator.default.digest.clone() }),
+        };
         let loaded = loaded.map_err(|why| Outcome::new(reason, format!("cannot load the strategy: {why}")))?;
-        if is_shipped && let Some(problem) = objection_to_params(&*loaded.strategy, &terms.params).await {
+        let resolved = operator.resolve(&self.name, terms.clone(), loaded.strategy.clone());
+        if is_shipped && let Some(problem) = objection_to_params(&*loaded.strategy, &resolved.params).await {
             return Err(Outcome::new(Reason::InvalidParams, problem));
         }
-        let default = Some(context.catalog.default.clone());
-        Ok((
-            Resolved::new(self.name.clone(), terms.clone(), loaded.strategy, default, &context.settings),
-            loaded.digest,
-        ))
+        Ok((resolved, loaded.digest))
     }
 
     fn report(
         &self,
         reports: &watch::Sender<Report>,
         generation: i64,
+        terms: Option<&Terms>,
         loaded: Result<(Resolved, Option<String>), Outcome>,
     ) {
         let (Self { namespace, name, .. }, catalog) = (self, &self.workshop.context.catalog);
@@ -177,7 +174,7 @@ impl Keeper {
             Ok((resolved, digest)) => {
                 let doubts = resolved.policy.retry_on.iter().filter_map(|name| reason::doubt(name));
                 let remarks: Vec<_> = ["It is in force".to_owned()].into_iter().chain(doubts).collect();
-                catalog.put(namespace, name, Some(Ok(Arc::new(resolved))));
+                catalog.put(namespace, name, Some(resolved));
                 (Outcome::new(Reason::Loaded, remarks.join(". ")), Some(InForce { generation, digest }))
             }
             Err(outcome) => {
@@ -185,7 +182,7 @@ impl Keeper {
                 let last_good = last_good.filter(|_| outcome.reason != Reason::TooManyStrategies);
                 if last_good.is_none() {
                     let broken = Unready::Broken { name: name.clone(), why: outcome.message.clone() };
-                    catalog.put(namespace, name, Some(Err(broken)));
+                    catalog.put_unready(namespace, name, terms, broken);
                 }
                 (outcome, last_good)
             }

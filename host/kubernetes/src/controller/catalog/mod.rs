@@ -1,5 +1,6 @@
 //! The strategies that Jobs can use, kept in step with the ErrorStrategies of the cluster.
 
+mod default;
 mod keeper;
 mod resolved;
 mod roster;
@@ -7,7 +8,7 @@ mod source;
 mod spec;
 mod status;
 #[cfg(test)]
-mod tests;
+pub(super) mod tests;
 
 use std::{
     collections::HashMap,
@@ -22,7 +23,8 @@ use tokio::sync::SetOnce;
 
 pub(crate) use self::resolved::Resolved;
 pub(super) use self::roster::keep;
-pub use self::{resolved::DefaultStrategy, spec::set_limit};
+pub use self::{default::DefaultStrategy, spec::set_limit};
+use self::{resolved::Operator, spec::Terms};
 use super::Settings;
 use crate::locked;
 
@@ -34,8 +36,6 @@ const WARM_UP: Duration = Duration::from_secs(60);
 /// Why a Job has no strategy yet.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Unready {
-    #[error("the controller has not listed the ErrorStrategies yet")]
-    NotListed,
     #[error(
         "there is no ErrorStrategy `{0}` in this namespace: create it, or change the annotation retrial.dev/strategy"
     )]
@@ -46,11 +46,18 @@ pub(crate) enum Unready {
     Broken { name: String, why: String },
 }
 
+impl Unready {
+    /// Whether it will end with nobody's help.
+    pub(crate) fn is_passing(&self) -> bool {
+        matches!(self, Self::Loading(_))
+    }
+}
+
 /// Each ErrorStrategy's version in force, by namespace and name.
-type Shelves = HashMap<String, HashMap<String, Result<Arc<Resolved>, Unready>>>;
+type Shelves = HashMap<String, HashMap<String, Arc<Resolved>>>;
 
 pub(crate) struct Catalog {
-    default: Arc<Resolved>,
+    operator: Operator,
     shelves: Mutex<Shelves>,
     listed_at: SetOnce<Instant>,
     warm: OnceLock<()>,
@@ -61,7 +68,7 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub(super) fn new(default: DefaultStrategy, settings: &Settings, metrics: Arc<Metrics>) -> Self {
         Self {
-            default: Arc::new(Resolved::of_operator(default, settings)),
+            operator: Operator::new(default, settings),
             shelves: Mutex::default(),
             listed_at: SetOnce::new(),
             warm: OnceLock::new(),
@@ -71,14 +78,12 @@ impl Catalog {
     }
 
     /// The strategy that the annotation names, else the namespace's `default`, else the operator's.
-    pub(crate) fn resolve(&self, namespace: &str, name: Option<&str>) -> Result<Arc<Resolved>, Unready> {
-        if !self.listed_at.initialized() {
-            return Err(Unready::NotListed);
-        }
+    /// Ask only once the catalog is [`listed`](Self::listed).
+    pub(crate) fn resolve(&self, namespace: &str, name: Option<&str>) -> Arc<Resolved> {
         let found = locked(&self.shelves).get(namespace).and_then(|shelf| shelf.get(name.unwrap_or(DEFAULT)).cloned());
-        found.unwrap_or_else(|| match name {
-            Some(name) => Err(Unready::Missing(printable(&shortened(name, 253)).into_owned())),
-            None => Ok(self.default.clone()),
+        found.unwrap_or_else(|| match name.map(|name| printable(&shortened(name, 253)).into_owned()) {
+            Some(name) => self.operator.unready(&name, Terms::default(), Unready::Missing(name.clone())).into(),
+            None => self.operator.resolved.clone(),
         })
     }
 
@@ -97,7 +102,8 @@ impl Catalog {
     /// Whether the first loads are over. Once true it stays so, whatever tenants add.
     pub(super) fn is_warm(&self) -> bool {
         let is_loading = || {
-            locked(&self.shelves).values().flat_map(HashMap::values).any(|it| matches!(it, Err(Unready::Loading(_))))
+            let shelves = locked(&self.shelves);
+            shelves.values().flat_map(HashMap::values).any(|it| matches!(it.unready, Some(Unready::Loading(_))))
         };
         if self.warm.get().is_none() && self.listed_at.get().is_some_and(|at| at.elapsed() > WARM_UP || !is_loading()) {
             self.warm.get_or_init(|| ());
@@ -109,20 +115,24 @@ impl Catalog {
         self.listed_at.set(Instant::now()).ok();
     }
 
+    fn put_unready(&self, namespace: &str, name: &str, terms: Option<&Terms>, why: Unready) {
+        self.put(namespace, name, Some(self.operator.unready(name, terms.cloned().unwrap_or_default(), why)));
+    }
+
     /// Sets what a name stands for; none takes it away.
-    fn put(&self, namespace: &str, name: &str, version: Option<Result<Arc<Resolved>, Unready>>) {
+    fn put(&self, namespace: &str, name: &str, version: Option<Resolved>) {
         let mut shelves = locked(&self.shelves);
         let shelf = shelves.entry(namespace.to_owned()).or_default();
-        let is_usable = version.as_ref().map(Result::is_ok);
+        let is_usable = version.as_ref().map(|version| version.unready.is_none());
         let before = match version {
-            Some(version) => shelf.insert(name.to_owned(), version),
+            Some(version) => shelf.insert(name.to_owned(), version.into()),
             None => shelf.remove(name),
         };
         if shelf.is_empty() {
             shelves.remove(namespace);
         }
         drop(shelves);
-        self.metrics.move_strategy(before.as_ref().map(Result::is_ok), is_usable);
+        self.metrics.move_strategy(before.map(|version| version.unready.is_none()), is_usable);
         locked(&self.listeners).retain(|listener| listener.unbounded_send(namespace.to_owned()).is_ok());
     }
 }

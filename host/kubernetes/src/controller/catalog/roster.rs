@@ -28,7 +28,7 @@ use tokio::sync::{Mutex, mpsc, watch};
 use super::{
     Unready,
     keeper::{Keeper, Order, Workshop},
-    spec::{self, Origin},
+    spec::{self, Origin, Terms},
     status::{Outcome, Reason},
 };
 use crate::controller::{Context, watch::follow};
@@ -165,12 +165,17 @@ impl Roster {
         let ((orders, inbox), (status, seen)) =
             (watch::channel(order.clone()), watch::channel(status.unwrap_or_default()));
         let (keeper, registration) = AbortHandle::new_pair();
+        self.workshop.context.catalog.put_unready(
+            &namespace,
+            &name,
+            order.wanted.as_ref().ok(),
+            Unready::Loading(name.clone()),
+        );
         let (uid, created) = (object.uid(), object.creation_timestamp().map(|time| time.0));
         tenant
             .members
             .insert(name.clone(), Member { uid, created, revision, order, admitted: None, orders, status, keeper });
         tenant.admit(most);
-        self.workshop.context.catalog.put(&namespace, &name, Some(Err(Unready::Loading(name.clone()))));
         let keeper = Keeper { workshop: self.workshop.clone(), namespace, name, turn: tenant.turn.clone() };
         Some(Abortable::new(keeper.run(inbox, seen), registration))
     }
@@ -224,7 +229,7 @@ impl Tenant {
     fn refetch(&self, map: Option<&str>) {
         for member in self.members.values() {
             member.orders.send_if_modified(|order| {
-                matches!(&order.wanted, Ok((Origin::ConfigMap { name, .. }, _)) if map.is_none_or(|map| map == name))
+                matches!(&order.wanted, Ok(Terms { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
             });
         }
     }

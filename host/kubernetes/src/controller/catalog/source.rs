@@ -10,8 +10,10 @@ use crate::{cluster::Retries, controller::Context};
 /// The keys of the two types of pull Secret. Nothing else of a Secret is read.
 const PULL_KEYS: [&str; 2] = [".dockerconfigjson", ".dockercfg"];
 
-pub(super) async fn fetch(context: &Context, namespace: &str, origin: &Origin) -> Result<Source, String> {
-    Ok(match origin {
+/// None for the operator's strategy, which is loaded already.
+pub(super) async fn fetch(context: &Context, namespace: &str, origin: &Origin) -> Result<Option<Source>, String> {
+    Ok(Some(match origin {
+        Origin::Operator => return Ok(None),
         Origin::Action(action) => Source::Action(*action),
         Origin::Shipped(name) => Source::Shipped(name.to_lowercase()),
         Origin::ConfigMap { name, key } => {
@@ -24,7 +26,7 @@ pub(super) async fn fetch(context: &Context, namespace: &str, origin: &Origin) -
             };
             Source::Oci { reference: reference.clone(), docker_config, registries: context.settings.registries.clone() }
         }
-    })
+    }))
 }
 
 async fn get<T: DeserializeOwned>(context: &Context, namespace: &str, kind: &str, name: &str) -> Result<T, String> {

@@ -1,6 +1,6 @@
 //! The `spec` of an ErrorStrategy, whose schema is in `manifests/crd.yaml`. Pure.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use retrial_core::{
@@ -13,13 +13,12 @@ use retrial_core::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::observe::Rules;
-
 /// A field of a later release's resource is refused, since to ignore it would change what the tenant meant.
-#[derive(Debug, Clone, Deserialize, Serialize)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Spec {
-    pub(super) source: Origin,
+    #[serde(default)]
+    source: Origin,
     params: Option<Value>,
     #[serde(default)]
     retry_on: Vec<String>,
@@ -40,40 +39,53 @@ pub(super) struct Spec {
 }
 
 /// Where the strategy is. No variant has room for a namespace, so a tenant reaches only its own.
-#[derive(Debug, Clone, Deserialize, Serialize)]
+#[derive(Debug, Clone, Default, Deserialize, Serialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 pub(super) enum Origin {
+    /// None is given, so it is the operator's default.
+    #[default]
+    #[serde(skip)]
+    Operator,
     Shipped(String),
     Action(Action),
-    ConfigMap { name: String, key: String },
-    Oci { reference: String, pull_secret: Option<String> },
+    ConfigMap {
+        name: String,
+        key: String,
+    },
+    Oci {
+        reference: String,
+        pull_secret: Option<String>,
+    },
 }
 
-/// What a spec says beside its source.
+/// What a spec says. Where it is silent, the operator's default holds.
 #[derive(Debug, Clone)]
 pub(super) struct Terms {
-    pub(super) params: Arc<str>,
+    pub(super) source: Origin,
+    pub(super) params: Option<Value>,
+    /// The budgets, `retryOn` and the ceilings.
     pub(super) policy: Policy,
-    pub(super) rules: Rules,
+    pub(super) retry_delay: Option<Duration>,
+    pub(super) max_retry_delay: Option<Duration>,
+    pub(super) on_fault: Option<Action>,
     pub(super) grows: Vec<ChangeKind>,
-    pub(super) has_on_fault: bool,
+    pub(super) max_submit_await: Option<Duration>,
+    pub(super) start_timeout: Option<Duration>,
+    pub(super) grace: Option<Duration>,
 }
 
 impl Default for Terms {
     fn default() -> Self {
-        let mut policy = Policy::default();
-        // A Job has `backoffLimit` for that.
-        policy.max_retries = None;
-        Self { params: "{}".into(), policy, rules: Rules::default(), grows: Vec::new(), has_on_fault: false }
+        Spec::default().into_terms().expect("an empty spec has no bad field")
     }
 }
 
 /// The error names the field.
-pub(super) fn read(spec: &Value) -> Result<(Origin, Terms), String> {
+pub(super) fn read(spec: &Value) -> Result<Terms, String> {
     let spec: Spec =
         serde_path_to_error::deserialize(spec).map_err(|error| format!("spec.{}: {}", error.path(), error.inner()))?;
     spec.source.check()?;
-    Ok((spec.source.clone(), spec.into_terms()?))
+    spec.into_terms()
 }
 
 impl Origin {
@@ -91,25 +103,30 @@ impl Origin {
 
 impl Spec {
     fn into_terms(self) -> Result<Terms, String> {
-        let Terms { params, mut policy, mut rules, .. } = Terms::default();
+        let mut policy = Policy::default();
         policy.retry_on = self.retry_on;
+        // Without it a Job has `backoffLimit`.
         policy.max_retries = self.max_retries;
         policy.max_errors = self.max_errors;
         policy.max_aborts = self.max_aborts.unwrap_or(policy.max_aborts);
-        policy.retry_delay = wait("retryDelay", self.retry_delay)?.unwrap_or(policy.retry_delay);
-        policy.max_retry_delay = wait("maxRetryDelay", self.max_retry_delay)?.unwrap_or(policy.max_retry_delay);
         policy.on_exhausted = self.on_exhausted.unwrap_or(policy.on_exhausted);
-        policy.on_fault = self.on_fault.unwrap_or(policy.on_fault);
         for (name, amount) in &self.resource_limits {
             let amount = amount.as_str().map_or_else(|| amount.to_string(), str::to_owned);
             set_limit(&mut policy.resource_limits, name, &amount)
                 .map_err(|problem| format!("spec.resourceLimits.{name}: {problem}"))?;
         }
-        rules.max_submit_await = period("maxSubmitAwait", self.max_submit_await)?;
-        rules.start_timeout = period("startTimeout", self.start_timeout)?.unwrap_or(rules.start_timeout);
-        rules.grace = wait("grace", self.grace)?.unwrap_or(rules.grace);
-        let params = self.params.map_or(params, |params| params.to_string().into());
-        Ok(Terms { params, policy, rules, grows: self.grow_by_attempt, has_on_fault: self.on_fault.is_some() })
+        Ok(Terms {
+            source: self.source,
+            params: self.params,
+            policy,
+            retry_delay: wait("retryDelay", self.retry_delay)?,
+            max_retry_delay: wait("maxRetryDelay", self.max_retry_delay)?,
+            on_fault: self.on_fault,
+            grows: self.grow_by_attempt,
+            max_submit_await: period("maxSubmitAwait", self.max_submit_await)?,
+            start_timeout: period("startTimeout", self.start_timeout)?,
+            grace: wait("grace", self.grace)?,
+        })
     }
 }
 

@@ -34,15 +34,19 @@ fn settings() -> Settings {
     }
 }
 
-fn catalog() -> Catalog {
-    let default = DefaultStrategy {
-        name: "operator's".into(),
-        strategy: Arc::new(Action::Terminate),
-        params: "{}".into(),
-        retry_on: DefaultStrategy::STOCK_RETRY_ON,
-        retry_delay: Duration::from_secs(10),
-    };
+/// Its default is called `name`, and gives up on everything.
+fn catalog_of(name: &str, params: Option<Value>) -> Catalog {
+    let (strategy, retry_delay) = (Arc::new(Action::Terminate), Duration::from_secs(10));
+    let default = DefaultStrategy { name: name.into(), strategy, digest: None, params, retry_delay };
     Catalog::new(default, &settings(), Metrics::of_controller().into())
+}
+
+fn catalog() -> Catalog {
+    catalog_of(DefaultStrategy::STOCK, None)
+}
+
+pub(crate) fn operators() -> Arc<Resolved> {
+    catalog().resolve("any", None)
 }
 
 struct Faulty;
@@ -59,8 +63,11 @@ fn with_source(mut spec: Value) -> Value {
 }
 
 fn faulty(spec: Value) -> Resolved {
-    let (_, terms) = spec::read(&with_source(spec)).unwrap();
-    Resolved::new("tenant's".into(), terms, Arc::new(Faulty), Some(catalog().default), &settings())
+    resolved(&catalog(), &with_source(spec))
+}
+
+fn resolved(catalog: &Catalog, spec: &Value) -> Resolved {
+    catalog.operator.resolve("tenant's", spec::read(spec).unwrap(), Arc::new(Faulty))
 }
 
 /// The action and the delay in seconds.
@@ -68,7 +75,7 @@ fn ruling(strategy: &Resolved, reason: &str, attempt: u32) -> (Action, Option<u6
     let mut case = Case::new("job", Failure::from_exit(1));
     (case.failure.reason, case.standing.attempt) = (Some(reason.into()), attempt);
     case.policy = strategy.policy.clone();
-    let decision = strategy.decide("pod", case).now_or_never().unwrap().decision;
+    let decision = strategy.decide("pod", case, |_| async { true }).now_or_never().unwrap().decision;
     (decision.action, decision.next.map(|next| next.delay.as_secs()))
 }
 
@@ -132,21 +139,54 @@ fn a_bad_spec_is_refused_by_its_field() {
 }
 
 #[test]
-fn no_job_gets_the_operators_default_before_the_list_or_in_place_of_a_broken_one() {
+fn no_job_gets_the_operators_default_in_place_of_one_that_has_not_loaded() {
     let catalog = catalog();
-    let name_of = |namespace, name| catalog.resolve(namespace, name).map(|found| found.name.clone());
-    assert_eq!(name_of("a", None), Err(Unready::NotListed));
-
+    let found = |namespace, name| {
+        let found = catalog.resolve(namespace, name);
+        found.unready.clone().map_or_else(|| Ok(found.name.clone()), Err)
+    };
     let mut changes = catalog.changes();
-    catalog.put("a", DEFAULT, Some(Err(Unready::Loading(DEFAULT.into()))));
+    catalog.put_unready("a", DEFAULT, None, Unready::Loading(DEFAULT.into()));
     catalog.mark_listed();
-    assert_eq!((name_of("a", None), catalog.is_warm()), (Err(Unready::Loading(DEFAULT.into())), false));
+    assert_eq!((found("a", None), catalog.is_warm()), (Err(Unready::Loading(DEFAULT.into())), false));
     assert_eq!(changes.next().now_or_never(), Some(Some("a".into())));
 
-    catalog.put("a", DEFAULT, Some(Ok(faulty(json!({})).into())));
-    assert_eq!((name_of("a", None), catalog.is_warm()), (Ok("tenant's".into()), true));
-    assert_eq!(name_of("b", None), Ok("operator's".into()));
-    assert_eq!(name_of("b", Some(DEFAULT)), Err(Unready::Missing(DEFAULT.into())));
+    catalog.put("a", DEFAULT, Some(faulty(json!({}))));
+    assert_eq!((found("a", None), catalog.is_warm()), (Ok("tenant's".into()), true));
+    assert_eq!(found("b", None), Ok("adaptive".into()));
+    assert_eq!(found("b", Some(DEFAULT)), Err(Unready::Missing(DEFAULT.into())));
+}
+
+#[test]
+fn a_strategy_that_has_not_loaded_faults_and_its_own_on_fault_answers() {
+    let catalog = catalog();
+    assert_eq!(ruling(&catalog.resolve("a", Some("missing")), "FailedMount", 1), (Action::Retry, Some(10)));
+    let terms = spec::read(&with_source(json!({"onFault": "ignore"}))).unwrap();
+    catalog.put_unready("a", "junk", Some(&terms), Unready::Broken { name: "junk".into(), why: "no Wasm".into() });
+    assert_eq!(ruling(&catalog.resolve("a", Some("junk")), "FailedMount", 1), (Action::Ignore, None));
+}
+
+#[test]
+fn what_a_spec_leaves_out_is_the_operators_default() {
+    let terms = |it: &Resolved| (it.params.clone(), it.policy.clone(), it.rules.clone(), it.has_default_delay);
+    for catalog in [catalog(), catalog_of("adaptive", Some(json!({"factor": 3})))] {
+        for spec in [json!({}), json!({"source": {"shipped": "Adaptive"}})] {
+            assert_eq!(terms(&resolved(&catalog, &spec)), terms(&catalog.resolve("a", None)), "{spec}");
+        }
+    }
+    let other = catalog_of("rules", Some(json!({"rules": []})));
+    assert_eq!(terms(&resolved(&other, &json!({}))), terms(&other.resolve("a", None)));
+    assert_eq!(terms(&resolved(&other, &json!({"source": {"shipped": "adaptive"}}))), terms(&operators()));
+}
+
+#[test]
+fn params_and_retry_on_add_to_those_of_adaptive_and_no_other_strategy_gets_them() {
+    let tuned = resolved(&catalog(), &json!({"params": {"factor": 1.5}, "retryOn": ["ErrImagePull"]}));
+    assert_eq!(tuned.params.parse::<Value>().unwrap(), json!({"factor": 1.5, "retryOtherErrors": true}));
+    assert_eq!(tuned.policy.retry_on[..2], ["ErrImagePull", "OOMKilled"]);
+    assert!(resolved(&catalog(), &json!({"params": {"retryOtherErrors": false}})).policy.retry_on.is_empty());
+    let own = faulty(json!({}));
+    assert_eq!((&*own.params, own.policy.retry_on.len(), own.rules.grace.as_secs()), ("{}", 0, 30));
 }
 
 #[test]
@@ -159,7 +199,7 @@ fn a_tenant_can_lower_a_ceiling_but_not_raise_one_or_grow_what_is_forbidden() {
 
 #[test]
 fn the_default_waits_as_a_job_does_also_when_it_answers_for_a_fault() {
-    for strategy in [&*catalog().default, &faulty(json!({}))] {
+    for strategy in [&*operators(), &faulty(json!({}))] {
         let delays = [1, 2, 6, 7, 50].map(|attempt| ruling(strategy, "FailedMount", attempt).1.unwrap());
         assert_eq!(delays, [10, 20, 320, 600, 600]);
         assert_eq!(ruling(strategy, "ErrImagePull", 1), (Action::Terminate, None));

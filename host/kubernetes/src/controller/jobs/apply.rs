@@ -10,11 +10,11 @@ use tokio::time::Instant;
 
 use super::{
     dossier::{Alarm, Desk, Dossier, Lane},
-    job::{COMPLETE, FAILED, Job, SUSPENDED},
+    job::{COMPLETE, FAILED, Job, Restarts, SUSPENDED},
     member::HALT_SECONDS,
     plan::{Step, changed_conditions},
     pods::{Entry, Source},
-    record::{COUNTED, FINALIZER, LABEL, VERDICT, Verdict},
+    record::{COUNTED, LABEL, VERDICT, Verdict, release},
 };
 use crate::{
     cluster::Retries,
@@ -83,7 +83,7 @@ impl Desk {
 
     /// Tells what a write has changed, in the words of the built-in controller.
     fn announce(&self, job: &Job, written: &JobStatus) {
-        if job.restarts_on_failure && job.status.uncounted_terminated_pods.is_none() {
+        if job.restarts == Restarts::AsNewPods && job.status.uncounted_terminated_pods.is_none() {
             self.tell(job, EventType::Normal, "RestartPolicyChanged", RESTART_POLICY_CHANGED, None);
         }
         for condition in changed_conditions(&job.status, written) {
@@ -117,19 +117,20 @@ impl Desk {
     }
 
     async fn write_pod(&self, job: &Job, pod: &Pod, step: Step) -> Result<(), Fault> {
-        let mut release = json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}});
         match step {
             Step::Decide => unreachable!("decisions are taken together, since they are numbered"),
             Step::Halt => self.record_verdict(pod, &Verdict::Succeeded, true).await,
             Step::MarkCounted => {
                 self.patch_pod(pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), Source::Reply).await
             }
-            Step::Release => self.patch_pod(pod, release, Source::Released).await,
-            Step::Withdraw => {
+            Step::Release => self.patch_pod(pod, release(), Source::Released).await,
+            Step::Withdraw | Step::SetAside => {
+                let (mut patch, source) =
+                    if step == Step::Withdraw { (release(), Source::Released) } else { (json!({}), Source::Reply) };
                 // A pod that has just succeeded must be counted, not taken back.
-                release["metadata"]["resourceVersion"] = json!(pod.metadata.resource_version);
-                release["metadata"]["annotations"] = json!({VERDICT: json!(Verdict::Withdrawn).to_string()});
-                self.patch_pod(pod, release, Source::Released).await
+                patch["metadata"]["resourceVersion"] = json!(pod.metadata.resource_version);
+                patch["metadata"]["annotations"] = json!({VERDICT: json!(Verdict::Withdrawn).to_string()});
+                self.patch_pod(pod, patch, source).await
             }
             Step::Delete => {
                 let options = json!({"preconditions": {"uid": pod.metadata.uid}});
@@ -189,24 +190,23 @@ impl Desk {
         if !entry.reading.enter(alarm) {
             return;
         }
-        let (desk, rules, uid, name) = (self.clone(), rules.clone(), entry.member.uid.clone(), entry.name().to_owned());
+        let (desk, rules, uid, name) =
+            (self.clone(), entry.rules(rules), entry.member.uid.clone(), entry.name().to_owned());
         let mut events = entry.events.clone();
         self.term.spawn(async move {
             let (tenant, now) = (&desk.tenant, Timestamp::now());
             let found = desk.find_pod(&name, &uid).await;
-            let mut heard = Vec::new();
-            if let (Ok(Some(pod)), Some(_)) = (&found, events.due()) {
-                heard = tenant.request(events.read(&tenant.cluster, pod)).await.unwrap_or_default();
-            }
+            let heard = match (&found, events.due()) {
+                (Ok(Some(pod)), Some(_)) => Some(tenant.request(events.read(&tenant.cluster, pod)).await),
+                _ => None,
+            };
             desk.update(|dossier| {
                 let Some(entry) = dossier.pods.open.get_mut(&uid) else { return };
                 entry.reading.leave(found.as_ref().err());
                 match found {
                     Ok(Some(pod)) => {
-                        let hear = |before: crate::observe::Observation, (reason, message): &(String, String)| {
-                            before.with_event(reason, message, now)
-                        };
-                        let before = heard.iter().fold(entry.observation.clone(), hear);
+                        let before = heard.map(|heard| heard.added_to(&entry.observation, &pod, now, &rules));
+                        let before = before.unwrap_or_else(|| entry.observation.clone());
                         let is_late = super::is_older(&pod.metadata, &entry.pod.metadata);
                         entry.observation = observe(&before, if is_late { &entry.pod } else { &pod }, now, &rules);
                         (entry.events, entry.missed_at, entry.has_news) = (events, None, true);

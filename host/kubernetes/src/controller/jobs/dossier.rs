@@ -18,6 +18,7 @@ use super::{
     job::Job,
     locked,
     pods::{Entry, Pods, Source},
+    record::{self, VERDICT, Verdict},
     streak::Streak,
     tenant::Tenant,
 };
@@ -36,7 +37,7 @@ pub(super) struct Desk {
 
 #[derive(Default)]
 pub(super) struct Dossier {
-    /// The newest known state, which may be that of our own last write. None until the Job is first planned.
+    /// The newest known state, which may be that of our own last write. None until the watch shows the Job, and once it is gone.
     pub(super) job: Option<Arc<Job>>,
     /// Whether the Job is gone. The built-in controller then frees its pods.
     pub(super) is_closed: bool,
@@ -56,6 +57,11 @@ pub(super) struct Dossier {
     /// When the changes to the status are to be written, if there are any.
     pub(super) batch_at: Option<Instant>,
     pub(super) written_at: Option<Instant>,
+    /// Since when a failure has been waiting for the strategy to load.
+    pub(super) unready_since: Option<Instant>,
+    /// Whether the namespace is being deleted, and when to ask that next.
+    pub(super) is_namespace_going: bool,
+    pub(super) ask_namespace_at: Option<Instant>,
     pub(super) streak: Streak,
     pub(super) told: Told,
 }
@@ -64,7 +70,8 @@ pub(super) struct Dossier {
 pub(super) struct Setbacks {
     /// How many names turned out to be those of others' pods.
     pub(super) names_taken: u32,
-    pub(super) denials: u32,
+    /// When a quota first refused it.
+    pub(super) refused_at: Option<Instant>,
 }
 
 /// Lets one request of a kind go at a time, with a pause after one that failed.
@@ -136,7 +143,7 @@ pub(super) fn instant_of(time: Timestamp) -> Instant {
 impl Dossier {
     pub(super) fn see_job(&mut self, job: Arc<Job>) {
         let is_news = |known: &Arc<Job>| known.uid() == job.uid() && !is_older(&job.metadata, &known.metadata);
-        if self.job.as_ref().is_none_or(is_news) {
+        if !self.is_closed && self.job.as_ref().is_none_or(is_news) {
             self.job = Some(job);
         }
     }
@@ -180,18 +187,16 @@ impl Desk {
             }
             entry => {
                 dossier.is_outdated |= entry.is_some_and(|entry| entry.member.tracked && !entry.writing.is_busy());
-                self.let_go(dossier.pods.forget(uid));
+                // After a suspension, the next pod of the slot gets a name of its own.
+                let keeps_seat = record::read(pod, VERDICT) == Some(Verdict::Withdrawn);
+                self.let_go(dossier.pods.forget(uid, keeps_seat));
             }
         }
     }
 
-    /// Gives back what a pod that is done with held of the gate.
+    /// Tells the gate of the place that a pod which is done with had in a quota.
     pub(super) fn let_go(&self, entry: Option<Box<Entry>>) {
-        let Some(entry) = entry else { return };
-        if let Some(pass) = entry.pass {
-            self.tenant.on_withdrawn(pass);
-        }
-        if !entry.member.has_ended() {
+        if entry.is_some_and(|entry| !entry.member.has_ended()) {
             self.tenant.on_place_freed();
         }
     }

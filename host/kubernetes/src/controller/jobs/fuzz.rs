@@ -15,6 +15,7 @@ use super::{
     record::{Carried, FINALIZER, STANDING, VERDICT},
     template,
 };
+use crate::controller::catalog;
 
 #[test]
 fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
@@ -24,7 +25,7 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         "template": {"spec": {"containers": [main]}},
     });
     let job = Job::with(spec, json!({}));
-    let mut policy = Policy::default();
+    let (mut policy, strategy) = (Policy::default(), catalog::tests::operators());
     policy.resource_limits.memory = Some(Bytes::mebibytes(512));
     policy.forbidden_changes = vec![ChangeKind::NodeSelector];
 
@@ -37,7 +38,10 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         "nodeSelector": {"pool": "large"}, "env": {"MODE": "safe"}, "avoidNodes": ["node-1"],
         "tolerations": [{"key": "gpu", "value": "yes", "effect": "NoExecute", "seconds": 5}],
     });
-    let standing = json!({"attempt": 2, "aborts": 1, "excused": 1, "changes": changes, "history": [past]});
+    let standing = json!({
+        "attempt": 2, "aborts": 1, "excused": 1, "changes": changes, "history": [past],
+        "volumes": {"scratch": 20 << 20}, "defaults": {"memory": {"request": 1 << 20, "limit": 50 << 20}},
+    });
     let verdict = |action, rule| {
         let mut verdict =
             json!({"outcome": "failed", "action": action, "rule": rule, "counts": true, "message": "why"});
@@ -55,10 +59,11 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
 
         let (seats, none) = (&BTreeSet::from([member.seat]), &BTreeSet::new());
         let (pods, now) = (vec![&member], Timestamp::now());
-        let planned = plan(&Scene { job: &job, pods, seats, creating: none, tried: none, is_held_up: false, now });
+        let (creating, tried, is_held_up, is_namespace_going) = (none, none, false, false);
+        let planned = plan(&Scene { job: &job, pods, seats, creating, tried, is_held_up, is_namespace_going, now });
         assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.seat.slot < 3));
 
-        let afresh = judge::by_the_job_alone(&job, None, &pod, member.seat, Failure::from_exit(1));
+        let afresh = judge::by_the_job_alone(&job, &strategy, &pod, member.seat, Failure::from_exit(1));
         let recorded = member.ruling().and_then(|ruling| ruling.next.clone());
         for carried in [Some(Carried::of(&pod)), afresh.next, recorded].into_iter().flatten() {
             let next = template::build(&job, member.seat, &carried.bounded(), &policy).unwrap();

@@ -30,9 +30,33 @@ pub(super) struct Job {
     /// The pod template as JSON text, which is a fraction of its size as a tree. Empty once the Job has finished.
     pub(super) template: Arc<str>,
     pub(super) status: JobStatus,
-    pub(super) restarts_on_failure: bool,
+    pub(super) restarts: Restarts,
     /// The path of the first field that we do not honour.
     pub(super) unsupported: Option<String>,
+}
+
+/// What becomes of the template's `restartPolicy`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Restarts {
+    #[default]
+    Never,
+    /// `OnFailure` runs as `Never`, so that the strategy hears of each failure.
+    AsNewPods,
+    /// `OnFailure` stays, since a new pod would lose what the task has saved in a volume of the old one.
+    InPlace,
+}
+
+impl Restarts {
+    fn of(pod: &Value) -> Self {
+        let goes_with_the_pod = |volume: &Value| volume["emptyDir"].is_object() || volume["ephemeral"].is_object();
+        match pod["restartPolicy"].as_str() {
+            Some("OnFailure") if pod["volumes"].as_array().into_iter().flatten().any(goes_with_the_pod) => {
+                Self::InPlace
+            }
+            Some("OnFailure") => Self::AsNewPods,
+            _ => Self::Never,
+        }
+    }
 }
 
 impl From<Value> for Job {
@@ -47,7 +71,7 @@ impl From<Value> for Job {
         job.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key == STRATEGY_ANNOTATION));
         job.status = serde_json::from_value(status).unwrap_or_default();
         let template = std::mem::replace(&mut spec["template"], json!({}));
-        job.restarts_on_failure = template["spec"]["restartPolicy"] == "OnFailure";
+        job.restarts = Restarts::of(&template["spec"]);
         job.unsupported = match serde_path_to_error::deserialize(&spec) {
             Ok(known) => {
                 job.spec = known;
@@ -55,7 +79,6 @@ impl From<Value> for Job {
             }
             Err(why) => Some(format!("spec.{}", why.path())),
         };
-        job.unsupported = job.unsupported.or_else(|| restart_in_place(&template));
         job.spec.managed_by = Some(MANAGED_BY.into());
         if !job.is_finished() {
             job.template = template.to_string().into();
@@ -118,6 +141,11 @@ impl Job {
 
     pub(super) fn backoff_limit(&self) -> Option<u32> {
         self.spec.backoff_limit.map(i32::unsigned_abs)
+    }
+
+    /// Whether the failures of all its pods add up to more than `backoffLimit`, where they add up at all.
+    pub(super) fn is_over_backoff_limit(&self, failures: u32) -> bool {
+        self.restarts != Restarts::AsNewPods && self.backoff_limit().is_some_and(|limit| failures > limit)
     }
 
     /// Whether a pod keeps its place until it has ended, though it is being deleted.
@@ -200,18 +228,6 @@ fn unknown_value(spec: &JobSpec) -> Option<String> {
     odd.map(|(field, ..)| format!("spec.{field}"))
 }
 
-/// A container that the kubelet restarts would fail without the strategy hearing of it. A native sidecar may.
-fn restart_in_place(template: &Value) -> Option<String> {
-    [("containers", "Never"), ("initContainers", "Always")].into_iter().find_map(|(list, allowed)| {
-        let field = template["spec"][list].as_array()?.iter().find_map(|container| {
-            let restarts = container["restartPolicy"].as_str().is_some_and(|how| how != allowed && how != "Never");
-            let has_rules = container["restartPolicyRules"].as_array().is_some_and(|rules| !rules.is_empty());
-            has_rules.then_some("restartPolicyRules").or(restarts.then_some("restartPolicy"))
-        })?;
-        Some(format!("spec.template.spec.{list}.{field}"))
-    })
-}
-
 #[cfg(test)]
 impl Job {
     /// One of ours, named `job`.
@@ -233,15 +249,12 @@ mod tests {
     #[test]
     fn a_field_or_value_that_we_do_not_know_is_named() {
         let rule = |rule: Value| json!({"podFailurePolicy": {"rules": [rule]}});
-        let container = |container: Value| json!({"template": {"spec": {"containers": [container]}}});
         for (spec, path) in [
             (json!({"scheduling": {}}), "spec.scheduling"),
             (json!({"completionMode": "Sharded"}), "spec.completionMode"),
             (json!({"parallelism": "auto"}), "spec.parallelism"),
             (rule(json!({"action": "Count", "onReasons": ["x"]})), "spec.podFailurePolicy.rules.onReasons"),
             (rule(json!({"action": "Restart"})), "spec.podFailurePolicy.rules.action"),
-            (container(json!({"restartPolicyRules": [{}]})), "spec.template.spec.containers.restartPolicyRules"),
-            (container(json!({"restartPolicy": "OnFailure"})), "spec.template.spec.containers.restartPolicy"),
         ] {
             assert_eq!(unsupported(spec).as_deref(), Some(path));
         }
@@ -249,7 +262,7 @@ mod tests {
 
     #[test]
     fn a_newer_field_of_the_template_is_kept() {
-        let template = json!({"spec": {"novelty": 1, "initContainers": [{"restartPolicy": "Always"}]}});
+        let template = json!({"spec": {"novelty": 1, "containers": [{"restartPolicyRules": [{}]}]}});
         let job = Job::with(json!({"template": template, "ttlSecondsAfterFinished": 0, "suspend": false}), json!({}));
         assert_eq!((job.unsupported, &*job.template), (None, template.to_string().as_str()));
     }

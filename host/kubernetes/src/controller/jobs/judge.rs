@@ -11,7 +11,6 @@ use retrial_core::{
     decision::{Decision, Rule, decide},
     failure::Failure,
     job::Terms,
-    policy::Policy,
     units::duration,
 };
 use retrial_engine::journal::{Decided, Fact};
@@ -19,16 +18,15 @@ use retrial_engine::journal::{Decided, Fact};
 use super::{
     dossier::{Alarm, Desk, Dossier},
     failure_policy,
-    job::Job,
+    job::{Job, Restarts},
     member::State,
-    record::{self, Carried, Ruling, Verdict},
+    record::{Carried, Ruling, Verdict},
     template::{self, Seat},
 };
 use crate::{
     controller::catalog::Resolved,
     fault::Fault,
     observe::{self, task_container},
-    pod,
 };
 
 impl Desk {
@@ -53,7 +51,7 @@ impl Desk {
                 continue;
             };
             if entry.deciding.enter(alarm) {
-                let mut case = case_of(job, Some(strategy), &entry.pod, entry.member.seat, failure.clone());
+                let mut case = case_of(job, strategy, &entry.pod, entry.member.seat, failure.clone());
                 case.group_errors = errors;
                 let halts = failure.started && !entry.member.has_ended() && !entry.member.deleted;
                 let (desk, job, strategy, pod) = (self.clone(), job.clone(), strategy.clone(), entry.pod.clone());
@@ -81,7 +79,15 @@ impl Desk {
         if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
             case.log_tail = self.tenant.cluster.log_tail(name, container).await;
         }
-        let decided = strategy.decide(name, case).await;
+        let (had, seat) = (case.standing.setup.clone(), Seat::of(name).expect("a Job's pod has a seat"));
+        let admits = |setup| {
+            let next = template::build(job, seat, &Carried::of(pod).changed(&had, setup), &strategy.policy);
+            async move {
+                let Ok(next) = next else { return false };
+                self.tenant.request(self.tenant.cluster.admits(&next)).await
+            }
+        };
+        let decided = strategy.decide(name, case, admits).await;
         drop(turn);
 
         let (story, action) = (story(&decided), decided.decision.action);
@@ -103,13 +109,7 @@ impl Desk {
 }
 
 /// The ruling if the strategy were to answer `retry`. It serves where the Job ends before the strategy is heard.
-pub(super) fn by_the_job_alone(
-    job: &Job,
-    strategy: Option<&Resolved>,
-    pod: &Pod,
-    seat: Seat,
-    failure: Failure,
-) -> Box<Ruling> {
+pub(super) fn by_the_job_alone(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failure) -> Box<Ruling> {
     let mut case = case_of(job, strategy, pod, seat, failure);
     (case.policy.max_retries, case.policy.max_errors) = (None, None);
     ruling_of(pod, &case, &decide(&case, &Ok(Action::Retry.into())))
@@ -120,7 +120,7 @@ pub(super) fn task_name(job: &Job, slot: u32) -> String {
     if job.is_indexed() { format!("{}[{slot}]", job.name()) } else { job.name().to_owned() }
 }
 
-fn case_of(job: &Job, strategy: Option<&Resolved>, pod: &Pod, seat: Seat, failure: Failure) -> Case {
+fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failure) -> Case {
     let mut case = Case::new(task_name(job, seat.slot), failure);
     case.group = job.name().to_owned();
     case.item = job.is_indexed().then(|| seat.slot.to_string());
@@ -129,18 +129,15 @@ fn case_of(job: &Job, strategy: Option<&Resolved>, pod: &Pod, seat: Seat, failur
         backoff_limit: job.backoff_limit(),
         backoff_limit_per_index: job.spec.backoff_limit_per_index.map(i32::unsigned_abs),
         matched: failure_policy::matched(job, pod),
+        limits_each_task: job.restarts == Restarts::AsNewPods,
+        has_default_delay: strategy.has_default_delay,
     });
     let (template, carried) = (template::setup_of(job).unwrap_or_default(), Carried::of(pod));
-    if let Some(strategy) = strategy {
-        case.params = strategy.params.clone();
-        case.policy = strategy.policy.clone();
-        case.policy.per_attempt = strategy.per_attempt(&template.resources);
-    }
-    // A LimitRange may have given the pod what its template leaves open, and a strategy can only grow what it sees.
-    let given = pod::setup_of(pod, None).resources;
-    let mut setup = record::held_to(&Policy::default(), &template, &carried.changes);
-    setup.resources = given.or(&setup.resources);
-    case.policy.resource_limits = case.policy.resource_limits.admitting(&template.resources.or(&given));
+    case.params = strategy.params.clone();
+    case.policy = strategy.policy.clone();
+    case.policy.per_attempt = strategy.per_attempt(&template.resources);
+    let setup = template::admitted_setup(job, pod, &carried);
+    case.policy.resource_limits = case.policy.resource_limits.admitting(&template.resources.or(&setup.resources));
     let standing = &mut case.standing;
     (standing.attempt, standing.aborts, standing.setup, standing.history) =
         (carried.attempt, carried.aborts, setup, carried.history);
@@ -172,9 +169,8 @@ fn story(Decided { launch, case, strategy, decision, .. }: &Decided) -> String {
     let verb = if failure.aborted() { "was aborted" } else { "failed" };
     let mut text = format!("Pod {launch} {verb} on attempt {} ({signs}): {}", standing.attempt, decision.action);
     if let Some(next) = &decision.next {
-        let grown = next.setup.resources.changed_from(&standing.setup.resources);
         text += &format!(" as attempt {}", next.attempt);
-        text.extend((!grown.is_empty()).then(|| format!(" with {grown}")));
+        text.extend(next.setup.sizes_changed_from(&standing.setup).map(|sizes| format!(" with {sizes}")));
         text.extend((!next.delay.is_zero()).then(|| format!(" after {}", duration::show(next.delay))));
     }
     let trail = decision.trail.iter().map(|step| &step.detail);

@@ -3,11 +3,8 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::{
-    backoff::{Obstacle, Pass},
-    setup::Changes,
-    units::duration,
-};
+use kube::runtime::events::EventType;
+use retrial_core::{backoff::Obstacle, policy::Policy, room, units::duration};
 use retrial_engine::backend::Refusal;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -17,10 +14,10 @@ use super::{
     job::Job,
     judge::task_name,
     plan::Launch,
-    pods::Source,
+    pods::{Entry, Source},
     record::Carried,
     template::{self, Seat},
-    tenant::Refused,
+    tenant::{HeldPass, Refused},
     watch::job_of,
 };
 use crate::{controller::catalog::Resolved, fault::Fault, refusal::Sorted};
@@ -40,13 +37,12 @@ impl Desk {
     pub(super) fn launch(
         self: &Arc<Self>,
         job: &Arc<Job>,
-        strategy: Option<&Resolved>,
+        strategy: &Arc<Resolved>,
         launches: Vec<Launch>,
         dossier: &mut Dossier,
         alarm: &mut Alarm,
     ) {
         let turn = self.tenant.take_turn(job, launches.len());
-        let Some(strategy) = strategy else { return };
         if turn.passes.len() < launches.len() {
             if let Some(quota) = turn.full_quota {
                 // Its figures change with each refusal, and are those of whichever pod met it.
@@ -61,28 +57,47 @@ impl Desk {
         for (pass, Launch { seat, replaces }) in turn.passes.into_iter().zip(launches) {
             let setbacks = dossier.setbacks.get(&seat.slot).copied().unwrap_or_default();
             let seat = Seat { launch: seat.launch.saturating_add(setbacks.names_taken), ..seat };
-            let failed = replaces.and_then(|uid| dossier.pods.open.get(&uid));
-            let carried = failed.and_then(|failed| {
-                let mut next = failed.member.ruling()?.next.clone()?.bounded();
-                // What the strategy changed may be what is denied, and would be for ever.
-                match setbacks.denials % 3 {
-                    0 => {}
-                    1 => next.changes = Carried::of(&failed.pod).changes,
-                    _ => next.changes = Changes::default(),
-                }
-                Some(next)
-            });
-            let pod = template::build(job, seat, &carried.unwrap_or_default(), &strategy.policy);
+            let choices = choices(replaces.and_then(|uid| dossier.pods.open.get(&uid)).map(Box::as_ref));
+            let is_overdue = setbacks.refused_at.is_some_and(|at| at.elapsed() > room::BUSY_WAIT);
             dossier.creating.insert(seat.slot);
-            let (desk, job) = (self.clone(), job.clone());
+            let (desk, job, strategy) = (self.clone(), job.clone(), strategy.clone());
             self.term.spawn(async move {
-                let outcome = match pod {
-                    Ok(pod) => desk.create(&job, seat, &pod).await,
-                    Err(why) => denied(why.to_string()),
-                };
+                let outcome = desk.create_one_of(&job, seat, &choices, &strategy.policy, is_overdue).await;
                 desk.update(|dossier| desk.on_reply(&job, seat, pass, outcome, dossier));
             });
         }
+    }
+
+    /// Creates the first of the pods that is not refused for good. A quota that `is_overdue` counts as full for good.
+    async fn create_one_of(
+        &self,
+        job: &Job,
+        seat: Seat,
+        choices: &[Carried],
+        policy: &Policy,
+        is_overdue: bool,
+    ) -> Outcome {
+        let is_final = |cause| cause == Obstacle::Denied || (cause == Obstacle::Quota && is_overdue);
+        let mut first_refusal: Option<Refused> = None;
+        for carried in choices {
+            let outcome = match template::build(job, seat, carried, policy) {
+                Ok(pod) => self.create(job, seat, &pod).await,
+                Err(why) => denied(why.to_string()),
+            };
+            match outcome {
+                Outcome::Refused(refusal) if is_final(refusal.cause) => _ = first_refusal.get_or_insert(refusal),
+                outcome => {
+                    if let (Outcome::Exists(pod), Some(refusal)) = (&outcome, &first_refusal) {
+                        let (name, has) = (seat.name(job), crate::pod::setup_of(pod, None).resources);
+                        let has = if has.is_empty() { String::new() } else { format!(", and has {has}") };
+                        let note = format!("Pod {name} goes without the strategy's changes{has}: {}", refusal.message);
+                        self.tell(job, EventType::Warning, "ChangesRefused", &note, Some(pod));
+                    }
+                    return outcome;
+                }
+            }
+        }
+        Outcome::Refused(first_refusal.expect("there is always a choice"))
     }
 
     async fn create(&self, job: &Job, seat: Seat, pod: &Value) -> Outcome {
@@ -109,7 +124,7 @@ impl Desk {
         }
     }
 
-    fn on_reply(&self, job: &Job, seat: Seat, mut pass: Pass, outcome: Outcome, dossier: &mut Dossier) {
+    fn on_reply(&self, job: &Job, seat: Seat, mut pass: HeldPass, outcome: Outcome, dossier: &mut Dossier) {
         // Otherwise the watch has shown the pod already, and knows better.
         let is_unseen = dossier.creating.remove(&seat.slot);
         match outcome {
@@ -127,30 +142,37 @@ impl Desk {
                     let patience = self.term.context.settings.backoff.creation_timeout.min(duration::LONGEST);
                     self.see(dossier, *pod, Source::Created(Instant::now() + patience));
                 }
-                match dossier.pods.open.get_mut(&uid) {
-                    Some(entry) if entry.pass.is_none() => entry.pass = Some(pass),
-                    _ => self.tenant.on_withdrawn(pass),
+                if let Some(entry) = dossier.pods.open.get_mut(&uid) {
+                    entry.pass.get_or_insert(pass);
                 }
             }
-            Outcome::NameTaken => {
-                dossier.setbacks.entry(seat.slot).or_default().names_taken += 1;
-                self.tenant.on_withdrawn(pass);
-            }
+            Outcome::NameTaken => dossier.setbacks.entry(seat.slot).or_default().names_taken += 1,
             Outcome::Refused(refusal) => {
                 dossier.tried.extend(is_unseen.then_some(seat.slot));
-                let (mut note, alarm) = (format!("Error creating: {}", refusal.message), &mut Alarm::default());
-                if refusal.cause == Obstacle::Denied {
-                    dossier.setbacks.entry(seat.slot).or_default().denials += 1;
-                    if dossier.creates.is_free(alarm) {
-                        dossier.creates.fail(None);
-                    }
-                    note.extend((seat.launch > 1).then_some(". The pod is also tried without the strategy's changes"));
+                let (note, alarm) = (format!("Error creating: {}", refusal.message), &mut Alarm::default());
+                if refusal.cause == Obstacle::Denied && dossier.creates.is_free(alarm) {
+                    dossier.creates.fail(None);
+                }
+                if refusal.cause == Obstacle::Quota {
+                    dossier.setbacks.entry(seat.slot).or_default().refused_at.get_or_insert_with(Instant::now);
                 }
                 self.tell_trouble(job, &mut dossier.told, "FailedCreate", &note, alarm);
                 self.tenant.on_refused(pass, task_name(job, seat.slot), refusal);
             }
         }
     }
+}
+
+/// What the pod is to carry, best first. A strategy's changes may be what is refused, and would be for ever:
+/// so next come the changes of the pod that it replaces, and then none.
+fn choices(replaced: Option<&Entry>) -> Vec<Carried> {
+    let Some(Entry { pod, member, .. }) = replaced else { return vec![Carried::default()] };
+    let had = Carried::of(pod);
+    let next = member.ruling().and_then(|ruling| ruling.next.clone()).map_or_else(|| had.clone(), Carried::bounded);
+    let with_changes_of = |other: Carried| Carried { changes: other.changes, volumes: other.volumes, ..next.clone() };
+    let mut choices = vec![next.clone(), with_changes_of(had), with_changes_of(Carried::default())];
+    choices.dedup();
+    choices
 }
 
 fn denied(message: String) -> Outcome {

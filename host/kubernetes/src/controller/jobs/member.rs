@@ -4,11 +4,11 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use retrial_core::failure::Class;
 
 use super::{
-    record::{self, COUNTED, FINALIZER, Ruling, VERDICT, Verdict},
+    record::{self, COUNTED, FINALIZER, Ruling, STANDING, VERDICT, Verdict},
     template::Seat,
 };
 use crate::{
-    backend::sighting::{is_running, is_terminated},
+    backend::sighting::{is_running, is_terminated, statuses},
     observe::{self, CONTAINERS_ANNOTATION},
 };
 
@@ -29,6 +29,10 @@ pub(super) struct Member {
     pub(super) deleted: bool,
     /// Whether the kubelet was told to stop it.
     pub(super) halted: bool,
+    /// Whether it carries an attempt, a size or a history that a first pod would not have.
+    pub(super) has_standing: bool,
+    /// How often the kubelet has restarted its containers.
+    pub(super) restarts: u32,
 }
 
 /// How far a pod has come. Those that have come least far are the first to be taken back.
@@ -84,6 +88,8 @@ impl Member {
             progress,
             deleted,
             halted: spec.as_ref().is_some_and(|spec| spec.active_deadline_seconds == Some(HALT_SECONDS)),
+            has_standing: record::annotation(pod, STANDING).is_some(),
+            restarts: statuses(pod).map(|status| status.restart_count.unsigned_abs()).fold(0, u32::saturating_add),
         })
     }
 
@@ -106,6 +112,11 @@ impl Member {
             _ => None,
         }
     }
+}
+
+/// Whether the pod's phase is `Succeeded`, whatever its verdict.
+pub(super) fn has_succeeded(pod: &Pod) -> bool {
+    pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Succeeded"))
 }
 
 /// Whether a pod that has its verdict will end without our help. Its other containers then get to finish,

@@ -15,6 +15,7 @@ mod job;
 mod judge;
 mod launch;
 mod member;
+mod namespace;
 mod plan;
 mod pods;
 mod reconcile;
@@ -41,6 +42,7 @@ use kube::runtime::{
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
+pub(super) use self::namespace::free_pods_if_going;
 use self::{dossier::Desk, job::Job, tenant::Tenant};
 use super::Context;
 use crate::{cluster::Cluster, locked};
@@ -84,7 +86,7 @@ pub(crate) async fn run(context: Arc<Context>, shutdown: CancellationToken) {
     let (store, writer) = reflector::store();
     let reconciles = applier(
         // As a task, so that a panic over one Job is an error of that Job alone.
-        |job, term: Arc<Term>| tokio::spawn(async move { term.desk(job.namespace(), job.uid()).reconcile(&job) }),
+        |job, term: Arc<Term>| tokio::spawn(async move { term.reconcile(&job) }),
         |job: Arc<Job>, why, _| {
             tracing::error!(namespace = job.namespace(), job = job.name(), "cannot reconcile: {why}");
             Action::requeue(PAUSE_AFTER_PANIC)
@@ -115,6 +117,13 @@ impl Drop for Closing<'_> {
 }
 
 impl Term {
+    fn reconcile(&self, job: &Job) -> Action {
+        // The Job may have gone since this was queued.
+        let desk = locked(&self.desks).get(job.uid()).cloned();
+        desk.map_or_else(Action::await_change, |desk| desk.reconcile())
+    }
+
+    /// Only the watches call this. They also close desks, so none is opened after its Job has gone.
     fn desk(self: &Arc<Self>, namespace: &str, uid: &str) -> Arc<Desk> {
         let new = || Desk::new(self.clone(), self.tenant(namespace));
         locked(&self.desks).entry(uid.to_owned()).or_insert_with(new).clone()

@@ -6,8 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
-use retrial_core::backoff::Pass;
+use k8s_openapi::api::core::v1::{Pod, Volume};
 use tokio::time::Instant;
 
 use super::{
@@ -15,11 +14,14 @@ use super::{
     is_older,
     job::Job,
     member::{Member, State},
+    record::Carried,
     template::Seat,
+    tenant::HeldPass,
 };
 use crate::{
     backend::events::Events,
     observe::{Observation, Rules, observe_watched, vanished},
+    pod::setup_of,
 };
 
 #[derive(Default)]
@@ -41,12 +43,13 @@ pub(super) struct Entry {
     pub(super) is_in_streak: bool,
     pub(super) events: Events,
     /// The gate's leave for its create, until it has started or failed to.
-    pub(super) pass: Option<Pass>,
+    pub(super) pass: Option<HeldPass>,
     /// When to ask whether the pod exists, if the watch does not show it.
     pub(super) missed_at: Option<Instant>,
     pub(super) reading: Lane,
     pub(super) deciding: Lane,
     pub(super) writing: Lane,
+    is_grown: bool,
     seen_at: Instant,
 }
 
@@ -119,10 +122,10 @@ impl Pods {
     }
 
     /// Takes in the watch's last word on a pod.
-    pub(super) fn forget(&mut self, uid: &str) -> Option<Box<Entry>> {
+    pub(super) fn forget(&mut self, uid: &str, keeps_seat: bool) -> Option<Box<Entry>> {
         let entry = self.close(uid);
         let (seat, _) = self.closed.remove(uid)?;
-        if !self.open.values().any(|namesake| namesake.member.seat == seat) {
+        if !keeps_seat && !self.open.values().any(|namesake| namesake.member.seat == seat) {
             self.seats.remove(&seat);
         }
         entry
@@ -142,6 +145,7 @@ impl Pods {
 impl Entry {
     fn new(pod: Pod, member: Member, missed_at: Option<Instant>) -> Box<Self> {
         Box::new(Self {
+            is_grown: member.has_standing && Carried::of(&pod).is_grown(&setup_of(&pod, None).resources),
             pod: Arc::new(pod),
             member,
             observation: Observation::default(),
@@ -161,20 +165,25 @@ impl Entry {
         self.pod.metadata.name.as_deref().unwrap_or_default()
     }
 
+    /// The Job's rules, as they are for this pod.
+    pub(super) fn rules(&self, of_job: &Rules) -> Rules {
+        Rules { is_grown: self.is_grown, ..of_job.clone() }
+    }
+
     /// Has the classifier look at the pod.
     pub(super) fn observe(&mut self, job: &Job, rules: &Rules, now: Timestamp) {
-        let (before, pod) = (&self.observation, &*self.pod);
+        let (before, pod, rules) = (&self.observation, &*self.pod, &self.rules(rules));
         let mut next = observe_watched(before, pod, now, rules);
         if self.member.deleted && !job.replaces_only_ended_pods() {
             next = vanished(&next, Some(pod), now, rules);
         }
         self.observation = next;
-        self.events.consider(pod);
+        self.events.consider(pod, &self.observation);
     }
 
     /// When the pod must be read afresh: to see that it is there, for its Events, or because a timer runs out.
     pub(super) fn read_due(&self) -> Option<Instant> {
-        let is_followed = self.member.state == State::Live && self.observation.verdict().is_none();
+        let is_followed = self.member.state == State::Live;
         let timers = [self.observation.deadline().map(super::dossier::instant_of), self.events.due()];
         timers.into_iter().flatten().filter(|_| is_followed).chain(self.missed_at).min()
     }
@@ -184,7 +193,9 @@ impl Entry {
 fn slim(pod: &mut Pod) {
     pod.metadata.managed_fields = None;
     if let Some(spec) = &mut pod.spec {
-        (spec.volumes, spec.tolerations, spec.affinity) = (None, None, None);
+        (spec.tolerations, spec.affinity) = (None, None);
+        let is_limited = |volume: &Volume| volume.empty_dir.as_ref().is_some_and(|dir| dir.size_limit.is_some());
+        spec.volumes = spec.volumes.take().map(|volumes| volumes.iter().filter(|it| is_limited(it)).cloned().collect());
         for list in [&mut spec.containers].into_iter().chain(&mut spec.init_containers) {
             list.shrink_to_fit();
             for container in list {
@@ -224,7 +235,7 @@ mod tests {
         let mut pods = Pods::default();
         pods.see(pod(1, "Running", &[FINALIZER]), Source::Watch);
         assert!(pods.see(pod(2, "Running", &[]), Source::Watch).0.was_released);
-        pods.forget("u");
+        pods.forget("u", false);
         pods.see(pod(2, "Running", &[]), Source::Reply);
         assert_eq!((pods.open.len(), pods.seats.len()), (0, 0));
     }

@@ -4,41 +4,34 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::runtime::controller::Action;
-use retrial_core::units::duration::{self, LONGEST};
+use retrial_core::{failure::Limit, units::duration};
 use tokio::time::Instant;
 
 use super::{
     dossier::{Alarm, Desk, Dossier, instant_of},
-    job::Job,
+    job::{Job, Restarts},
     judge, locked,
-    member::{State, ends_by_itself},
+    member::{State, ends_by_itself, has_succeeded},
     plan::{Plan, Scene, Step, plan},
     pods::Entry,
 };
-use crate::{
-    controller::catalog::Resolved,
-    observe::{Rules, Verdict},
-};
+use crate::{controller::catalog::Resolved, observe::Verdict};
+
+/// How long a failure waits for a strategy that has not loaded.
+const STRATEGY_WAIT: Duration = Duration::from_secs(120);
 
 impl Desk {
-    pub(super) fn reconcile(self: &Arc<Self>, watched: &Arc<Job>) -> Action {
+    pub(super) fn reconcile(self: &Arc<Self>) -> Action {
         let (mut dossier, mut alarm) = (locked(&self.dossier), Alarm::default());
-        if dossier.is_closed {
-            // If the Job exists after all, it gets a new desk then.
-            return Action::requeue(Duration::from_secs(1));
+        if let Some(job) = dossier.job.clone() {
+            self.work_on(&job, &mut dossier, &mut alarm);
         }
-        dossier.see_job(watched.clone());
-        let job = dossier.job.clone().unwrap_or_else(|| watched.clone());
-        self.work_on(&job, &mut dossier, &mut alarm);
         alarm.0.map_or_else(Action::await_change, |at| Action::requeue(at.saturating_duration_since(Instant::now())))
     }
 
     /// Plans the Job now. Its turn in the queue, which still follows and sets the alarm, waits a millisecond or two for a timer.
     pub(super) fn hurry(self: &Arc<Self>) {
-        let mut dossier = locked(&self.dossier);
-        if let Some(job) = dossier.job.clone() {
-            self.work_on(&job, &mut dossier, &mut Alarm::default());
-        }
+        self.reconcile();
     }
 
     fn work_on(self: &Arc<Self>, job: &Arc<Job>, dossier: &mut Dossier, alarm: &mut Alarm) {
@@ -46,14 +39,14 @@ impl Desk {
             self.tenant.take_turn(job, 0);
             return self.read_job(job, dossier, alarm);
         }
-        let resolved = self.term.context.catalog.resolve(job.namespace(), job.strategy());
-        let strategy = resolved.as_ref().ok();
-        self.observe(job, strategy.map(Arc::as_ref), dossier, alarm);
+        let strategy = &self.term.context.catalog.resolve(job.namespace(), job.strategy());
+        self.observe(job, strategy, dossier, alarm);
+        self.mind_namespace(dossier, alarm);
 
-        // As under the built-in controller, indexes that have limits of their own do not wait for each other.
-        let hold = strategy.filter(|_| !job.limits_each_index()).and_then(|it| dossier.streak.hold(&it.policy));
-        let hold = hold.filter(|(_, until)| !alarm.has_come(*until));
-        let may_create = strategy.is_some() && hold.is_none() && dossier.creates.is_free(alarm);
+        // As under the built-in controller, pods that have limits of their own do not wait for each other.
+        let shares_limit = !job.limits_each_index() && job.restarts != Restarts::AsNewPods;
+        let hold = dossier.streak.hold(&strategy.policy).filter(|(_, until)| shares_limit && !alarm.has_come(*until));
+        let may_create = hold.is_none() && dossier.creates.is_free(alarm);
         let Plan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&Scene {
             job,
             pods: dossier.pods.open.values().map(|entry| &entry.member).collect(),
@@ -61,6 +54,7 @@ impl Desk {
             creating: &dossier.creating,
             tried: &dossier.tried,
             is_held_up: !may_create || !dossier.tried.is_empty(),
+            is_namespace_going: dossier.is_namespace_going,
             now: Timestamp::now(),
         });
         if wake_at.is_some_and(|at| alarm.has_come(instant_of(at))) {
@@ -68,19 +62,14 @@ impl Desk {
         }
 
         let (undecided, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| *step == Step::Decide);
-        if let Err(why) = &resolved
-            && !(launches.is_empty() && undecided.is_empty())
-        {
-            self.tell_trouble(job, &mut dossier.told, "WaitingForStrategy", &format!("The Job waits: {why}"), alarm);
-        }
         if let Some((wait, _)) = hold.filter(|_| !launches.is_empty() && undecided.is_empty()) {
             let (failures, wait) = (dossier.streak.failures, duration::show(wait));
             let note = format!("Failures since a pod last succeeded: {failures}. The Job creates no pod for {wait}");
             self.tell_trouble(job, &mut dossier.told, "RetryDelay", &note, alarm);
         }
         launches.retain(|_| may_create);
-        self.launch(job, strategy.map(Arc::as_ref), launches, dossier, alarm);
-        if let Some(strategy) = strategy {
+        self.launch(job, strategy, launches, dossier, alarm);
+        if self.may_ask(job, strategy, !undecided.is_empty(), dossier, alarm) {
             self.decide(job, strategy, undecided.into_iter().map(|(uid, _)| uid).collect(), errors, dossier, alarm);
         }
         for (uid, step) in steps {
@@ -93,10 +82,29 @@ impl Desk {
         }
     }
 
-    fn observe(self: &Arc<Self>, job: &Job, strategy: Option<&Resolved>, dossier: &mut Dossier, alarm: &mut Alarm) {
-        // No pod is given up on by timers that the Job's strategy may have set otherwise.
-        let patient = || Rules { grace: LONGEST, start_timeout: LONGEST, ..Rules::default() };
-        let rules = strategy.map_or_else(patient, |strategy| strategy.rules.clone());
+    /// Whether failures are to be decided now. They wait a while for a strategy that has not loaded, once for each Job.
+    fn may_ask(
+        &self,
+        job: &Job,
+        strategy: &Resolved,
+        has_failure: bool,
+        dossier: &mut Dossier,
+        alarm: &mut Alarm,
+    ) -> bool {
+        let Some(why) = strategy.unready.as_ref().filter(|_| !job.is_finished()) else {
+            dossier.unready_since = None;
+            return true;
+        };
+        if has_failure || !why.is_passing() {
+            let wait = duration::show(STRATEGY_WAIT);
+            let note = format!("The Job runs, but has no strategy, which a failure waits for up to {wait}: {why}");
+            self.tell_trouble(job, &mut dossier.told, "WaitingForStrategy", &note, alarm);
+        }
+        has_failure && alarm.has_come(*dossier.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
+    }
+
+    fn observe(self: &Arc<Self>, job: &Job, strategy: &Resolved, dossier: &mut Dossier, alarm: &mut Alarm) {
+        let rules = strategy.rules.clone();
         let are_new = dossier.rules.replace(rules.clone()).as_ref() != Some(&rules);
         for entry in dossier.pods.open.values_mut() {
             if (std::mem::take(&mut entry.has_news) || are_new) && entry.member.state == State::Live {
@@ -122,7 +130,7 @@ impl Desk {
 }
 
 /// Where a pod stands that has no verdict recorded on it.
-fn state_of(job: &Job, strategy: Option<&Resolved>, entry: &Entry) -> State {
+fn state_of(job: &Job, strategy: &Resolved, entry: &Entry) -> State {
     let Entry { pod, member, observation, .. } = entry;
     let is_early = |verdict| match (member.has_ended(), member.deleted) {
         (true, _) => false,
@@ -133,7 +141,11 @@ fn state_of(job: &Job, strategy: Option<&Resolved>, entry: &Entry) -> State {
         None => State::Live,
         // Someone has taken the finalizer off a running pod, so nothing of it can be counted.
         Some(_) if !member.tracked => State::Live,
-        Some(verdict) if is_early(verdict) => State::Live,
+        Some(verdict) if is_early(verdict) || entry.events.doubt_the_success() => State::Live,
+        // The task outlived the kill of one of its processes. The built-in controller would complete the Job.
+        Some(Verdict::Failed(failure)) if failure.limit == Some(Limit::Memory) && has_succeeded(pod) => {
+            State::Succeeded
+        }
         Some(Verdict::Succeeded { .. }) if member.has_ended() || member.deleted => State::Succeeded,
         Some(Verdict::Succeeded { .. }) => State::Lingering,
         Some(Verdict::Failed(failure)) => {

@@ -1,16 +1,21 @@
 //! What the controller writes on pods, and reads back as input from a tenant. Pure.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use retrial_core::{
     answer::{Action, Answer},
-    case::{Case, HISTORY, PastFailure},
+    case::{Case, HISTORY, PastFailure, Standing},
     decision::{Decision, Rule},
     policy::Policy,
-    setup::{Changes, Setup},
+    room,
+    setup::{Bounds, ChangeKind, Changes, Resources, Setup},
     text::shortened,
+    units::Bytes,
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 /// The built-in controller's finalizer. It frees the pods of a deleted Job, even after we are uninstalled.
 pub(super) const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
@@ -65,12 +70,23 @@ pub(super) struct Carried {
     /// How the pod differs from the template, which may change while the Job is suspended.
     pub(super) changes: Changes,
     pub(super) history: Vec<PastFailure>,
+    /// As in a [`Setup`].
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) volumes: BTreeMap<String, Bytes>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) defaults: BTreeMap<String, Bounds>,
 }
 
 impl Default for Carried {
     fn default() -> Self {
-        Self { attempt: 1, aborts: 0, excused: 0, changes: Changes::default(), history: Vec::new() }
+        let (changes, history, volumes, defaults) = Default::default();
+        Self { attempt: 1, aborts: 0, excused: 0, changes, history, volumes, defaults }
     }
+}
+
+/// The patch that takes our finalizer off a pod.
+pub(super) fn release() -> Value {
+    json!({"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}})
 }
 
 pub(super) fn annotation<'a>(pod: &'a Pod, key: &str) -> Option<&'a str> {
@@ -90,7 +106,14 @@ impl Carried {
     /// What the pod after this one gets, if the decision is to have one.
     pub(super) fn after(&self, case: &Case, decision: &Decision) -> Option<Self> {
         let next = case.standing_after(decision)?;
-        let (had, has, mut changes) = (&case.standing.setup, next.setup, self.changes.clone());
+        let Standing { attempt, aborts, setup, history, .. } = next;
+        let excused = self.excused.saturating_add((!case.is_own()).into());
+        Some(Self { attempt, aborts, excused, history, ..self.changed(&case.standing.setup, setup) }.bounded())
+    }
+
+    /// The same standing, with the changes that make `had` into `has` on top of its own.
+    pub(super) fn changed(&self, had: &Setup, has: Setup) -> Self {
+        let mut changes = self.changes.clone();
         changes.resources = has.resources.changed_from(&had.resources).or(&changes.resources);
         let dropped = had.resources.other.keys().filter(|name| !has.resources.other.contains_key(*name));
         changes.resources.other.extend(dropped.map(|name| (name.clone(), 0)));
@@ -100,8 +123,13 @@ impl Carried {
             }
         }
         (changes.tolerations, changes.env, changes.avoid_nodes) = (has.tolerations, has.env, has.avoid_nodes);
-        let excused = self.excused.saturating_add((!case.is_own()).into());
-        Some(Self { attempt: next.attempt, aborts: next.aborts, excused, changes, history: next.history }.bounded())
+        Self { changes, volumes: has.volumes, defaults: has.defaults, ..self.clone() }
+    }
+
+    /// Whether a pod that has `given` owes to a strategy a size from which it could go back.
+    pub(super) fn is_grown(&self, given: &Resources) -> bool {
+        let chosen = &self.changes.resources;
+        room::smaller_size(&self.history, &chosen.changed_from(&chosen.changed_from(given))).is_some()
     }
 
     /// The oldest history goes first, and then the variables.
@@ -118,31 +146,39 @@ impl Carried {
         }
         while serde_json::to_vec(&self).is_ok_and(|text| text.len() > LARGEST_STANDING) {
             match self.history.len() {
-                0 if self.changes.env.is_empty() => self.changes = Changes::default(),
+                0 if self.changes.env.is_empty() => (self.changes, self.volumes, self.defaults) = Default::default(),
                 0 => self.changes.env.clear(),
                 length => keep_newest(&mut self.history, length * 3 / 4),
             }
         }
         self
     }
-}
 
-/// The template's setup with as much of `changes` as an answer could have made under `policy`.
-pub(super) fn held_to(policy: &Policy, template: &Setup, changes: &Changes) -> Setup {
-    let mut changes = Answer::retry(changes.clone()).checked().map(|answer| answer.changes).unwrap_or_default();
-    for &kind in &policy.forbidden_changes {
-        changes.drop_kind(kind);
+    /// The template's setup with as much of the changes as an answer could have made under `policy`.
+    pub(super) fn held_to(&self, policy: &Policy, template: &Setup) -> Setup {
+        let mut changes = Answer::retry(self.changes.clone()).checked().map(|it| it.changes).unwrap_or_default();
+        for &kind in &policy.forbidden_changes {
+            changes.drop_kind(kind);
+        }
+        // A template that was raised while the Job was suspended wins.
+        let raised = self.history.first().map(|first| template.resources.changed_from(&first.resources));
+        changes.resources = changes.resources.at_least(&raised.unwrap_or_default());
+        let mut setup = template.clone();
+        setup.apply(&changes);
+        setup.resources = setup.resources.at_most(&policy.resource_limits.admitting(&template.resources));
+        if !policy.forbidden_changes.contains(&ChangeKind::Disk) {
+            let most = policy.resource_limits.disk.unwrap_or(Bytes(u64::MAX));
+            setup.volumes = self.volumes.iter().map(|(name, size)| (name.clone(), most.min(*size))).collect();
+        }
+        setup.defaults.clone_from(&self.defaults);
+        setup
     }
-    let mut setup = template.clone();
-    setup.apply(&changes);
-    setup.resources = setup.resources.at_most(&policy.resource_limits.admitting(&template.resources));
-    setup
 }
 
 #[cfg(test)]
 mod tests {
-    use retrial_core::{decision::decide, failure::Failure, setup::ChangeKind};
-    use serde_json::{from_value, json};
+    use retrial_core::{decision::decide, failure::Failure};
+    use serde_json::from_value;
 
     use super::*;
 
@@ -152,12 +188,27 @@ mod tests {
         policy.resource_limits = from_value(json!({"memoryBytes": 200, "millicpus": 1})).unwrap();
         policy.forbidden_changes = vec![ChangeKind::Env];
         let template = from_value(json!({"resources": {"memoryBytes": 100, "millicpus": 4}})).unwrap();
-        let held = |changes| json!(held_to(&policy, &template, &from_value(changes).unwrap()));
+        let held =
+            |changes| json!(from_value::<Carried>(json!({"changes": changes})).unwrap().held_to(&policy, &template));
         assert_eq!(
             held(json!({"resources": {"memoryBytes": 999, "millicpus": 9}, "env": {"A": "b"}})),
             json!({"resources": {"memoryBytes": 200, "millicpus": 4}})
         );
         assert_eq!(held(json!({"resources": {"memoryBytes": 0}})), json!(template));
+    }
+
+    #[test]
+    fn a_template_that_was_raised_meanwhile_wins_and_is_not_called_grown() {
+        let memory = |bytes: u64| json!({"resources": {"memoryBytes": bytes}});
+        let mut past = PastFailure::new(Failure::from_exit(137), 1);
+        past.resources.memory = Some(Bytes(100));
+        let next = |changed_to, template| {
+            let carried: Carried = from_value(json!({"changes": memory(changed_to), "history": [past]})).unwrap();
+            let given = carried.held_to(&Policy::default(), &from_value(memory(template)).unwrap()).resources;
+            (given.memory.unwrap().0, carried.is_grown(&given))
+        };
+        assert_eq!([next(200, 100), next(200, 150), next(200, 300)], [(200, true), (200, true), (300, false)]);
+        assert_eq!(next(50, 100), (50, false));
     }
 
     /// Pods outlive a release, so every later one must read these.
@@ -198,7 +249,7 @@ mod tests {
                 0 => json!({"resources": {"memoryBytes": 7}, "nodeSelector": {"spot": null}}),
                 _ => json!({"avoidNodes": [format!("node-{round}")]}),
             };
-            case.standing.setup = held_to(&case.policy, &template, &carried.changes);
+            case.standing.setup = carried.held_to(&case.policy, &template);
             (case.standing.attempt, case.standing.history) = (carried.attempt, carried.history.clone());
             carried = carried.after(&case, &decide(&case, &Ok(Answer::retry(from_value(changes).unwrap())))).unwrap();
         }

@@ -20,9 +20,10 @@ impl Streak {
     /// Takes in how a pod stands, and says whether that is its end, of which it must not hear again.
     pub(super) fn hear(&mut self, state: &State, now: Instant) -> bool {
         match state {
-            State::Live | State::Lingering => return false,
+            State::Live | State::Lingering | State::Undecided(_) => return false,
             State::Succeeded => *self = Self::default(),
-            State::Undecided(ruling) | State::Failed(ruling) if ruling.counts => {
+            // A retry that need not wait holds no other back.
+            State::Failed(ruling) if ruling.counts && (ruling.retry_at.is_some() || ruling.next.is_none()) => {
                 *self = Self { failures: self.failures.saturating_add(1), last_at: Some(now) };
             }
             _ => {}

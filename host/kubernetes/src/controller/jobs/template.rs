@@ -1,11 +1,12 @@
 //! Makes a Job's template into a pod. Pure.
 
+use k8s_openapi::api::core::v1::Pod;
 use retrial_core::{policy::Policy, setup::Setup};
 use serde_json::{Value, json};
 
 use super::{
-    job::Job,
-    record::{self, COUNTED, Carried, FINALIZER, LABEL, STANDING, VERDICT},
+    job::{Job, Restarts},
+    record::{COUNTED, Carried, FINALIZER, LABEL, STANDING, VERDICT},
 };
 use crate::{
     controller::shard::bucket,
@@ -56,11 +57,20 @@ pub(super) fn setup_of(job: &Job) -> Result<Setup, pod::Error> {
     pod::setup_of_json(&parsed(job), None)
 }
 
+/// What the pod really had.
+pub(super) fn admitted_setup(job: &Job, pod: &Pod, carried: &Carried) -> Setup {
+    let setup = carried.held_to(&Policy::default(), &setup_of(job).unwrap_or_default());
+    pod::as_admitted(&parsed(job), None, setup, pod)
+}
+
 pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -> Result<Value, pod::Error> {
     let template = parsed(job);
-    let mut setup = record::held_to(policy, &pod::setup_of_json(&template, None)?, &carried.changes);
+    let mut setup = carried.held_to(policy, &pod::setup_of_json(&template, None)?);
     setup.env.insert("RETRIAL_ATTEMPT".into(), carried.attempt.to_string());
-    setup.env.extend(setup.resources.memory.map(|memory| ("RETRIAL_MEMORY_MB".into(), (memory.0 >> 20).to_string())));
+    let has_limit = pod::has_memory_limit(&template, &pod::container_name(&template, None))
+        || setup.defaults.get("memory").is_some_and(|default| default.limit.is_some());
+    let limit = setup.resources.memory.filter(|_| has_limit);
+    setup.env.extend(limit.map(|memory| ("RETRIAL_MEMORY_MB".into(), (memory.0 >> 20).to_string())));
     let given = &template["metadata"];
     let owner = json!({
         "apiVersion": "batch/v1", "kind": "Job", "name": job.name(), "uid": job.uid(),
@@ -73,6 +83,9 @@ pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
     let own = own_containers(&pod);
     pod::apply(&mut pod, None, &setup)?;
+    if job.restarts == Restarts::InPlace {
+        pod["spec"]["restartPolicy"] = "OnFailure".into();
+    }
 
     let metadata = map(root(&mut pod)?, "metadata")?;
     map(metadata, "labels")?.insert(LABEL.into(), bucket(job.namespace()).to_string().into());

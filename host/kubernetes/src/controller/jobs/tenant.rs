@@ -42,9 +42,28 @@ struct State {
 
 /// What a Job gets at the gate.
 pub(super) struct Turn {
-    pub(super) passes: Vec<Pass>,
+    pub(super) passes: Vec<HeldPass>,
     pub(super) full_quota: Option<Arc<str>>,
     pub(super) is_in_backoff: bool,
+}
+
+/// A pass that goes back to the gate when it is dropped, whatever has become of its Job.
+pub(super) struct HeldPass(Option<Pass>, Arc<Tenant>);
+
+impl HeldPass {
+    fn get(&mut self) -> &mut Pass {
+        self.0.as_mut().expect("only the drop takes it")
+    }
+}
+
+impl Drop for HeldPass {
+    fn drop(&mut self) {
+        let Some(pass) = self.0.take() else { return };
+        self.1.tell_gate(|state| {
+            state.turns.gate.on_withdrawn(pass);
+            None
+        });
+    }
 }
 
 impl Tenant {
@@ -82,13 +101,13 @@ impl Tenant {
     }
 
     /// Says how many pods the Job could create now. It is woken when it has passes to fetch.
-    pub(super) fn take_turn(&self, job: &Job, count: usize) -> Turn {
+    pub(super) fn take_turn(self: &Arc<Self>, job: &Job, count: usize) -> Turn {
         let mut state = self.at_gate(|state| {
             state.turns.want(job.name(), job.owner(), count);
             None
         });
         Turn {
-            passes: state.turns.fetch(job.name()),
+            passes: state.turns.fetch(job.name()).into_iter().map(|pass| HeldPass(Some(pass), self.clone())).collect(),
             full_quota: state.full_quota.clone(),
             is_in_backoff: state.turns.gate.backoff().delay().is_some(),
         }
@@ -98,7 +117,8 @@ impl Tenant {
         locked(&self.state).sorter.sort(fault, Instant::now())
     }
 
-    pub(super) fn on_created(&self, pass: &mut Pass) {
+    pub(super) fn on_created(&self, pass: &mut HeldPass) {
+        let pass = pass.get();
         self.tell_gate(|state| {
             state.full_quota.take_if(|_| !pass.is_refill());
             state.turns.gate.on_created(pass);
@@ -106,8 +126,8 @@ impl Tenant {
         });
     }
 
-    pub(super) fn on_refused(&self, mut pass: Pass, task: String, refusal: Refused) {
-        let Refused { cause, message, retry_after } = refusal;
+    pub(super) fn on_refused(&self, mut pass: HeldPass, task: String, refusal: Refused) {
+        let (pass, Refused { cause, message, retry_after }) = (pass.get(), refusal);
         self.tell_gate(|state| {
             if cause == Obstacle::Quota && state.full_quota.replace(message.as_str().into()).is_none() {
                 self.wake_the_waiting(state);
@@ -115,23 +135,16 @@ impl Tenant {
             self.record(Fact::Refused { task, cause, message, refill: pass.is_refill() });
             match cause {
                 // One Job's broken pod says nothing of the quota, nor of the others' creates.
-                Obstacle::Denied => state.turns.gate.on_startup_failure(Instant::now(), &mut pass),
-                _ => state.turns.gate.on_refused(Instant::now(), &mut pass, cause, retry_after),
+                Obstacle::Denied => state.turns.gate.on_startup_failure(Instant::now(), pass),
+                _ => state.turns.gate.on_refused(Instant::now(), pass, cause, retry_after),
             }
         });
     }
 
     /// The pod has started, or has failed before it did.
-    pub(super) fn on_start_settled(&self, mut pass: Pass, started: bool) {
+    pub(super) fn on_start_settled(&self, mut pass: HeldPass, started: bool) {
         self.tell_gate(|State { turns: Turns { gate, .. }, .. }| {
-            if started { gate.on_started(&mut pass) } else { gate.on_startup_failure(Instant::now(), &mut pass) }
-        });
-    }
-
-    pub(super) fn on_withdrawn(&self, pass: Pass) {
-        self.tell_gate(|state| {
-            state.turns.gate.on_withdrawn(pass);
-            None
+            if started { gate.on_started(pass.get()) } else { gate.on_startup_failure(Instant::now(), pass.get()) }
         });
     }
 

@@ -2,10 +2,13 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use retrial_core::backoff::{Gate, Pass};
+
+/// A Job that has not fetched its passes by then loses them and its place, so that none is kept for a Job that has gone.
+const FETCH_TIME: Duration = Duration::from_secs(10);
 
 /// The gate, and the Jobs that wait at it. Owners take turns, and within an owner its Jobs.
 pub(super) struct Turns {
@@ -15,6 +18,8 @@ pub(super) struct Turns {
     /// By owner, its Jobs that want more passes than they hold.
     lines: HashMap<String, VecDeque<String>>,
     claims: HashMap<String, Claim>,
+    /// By when each Job that has passes must fetch them.
+    fetch_by: HashMap<String, Instant>,
 }
 
 struct Claim {
@@ -27,7 +32,7 @@ struct Claim {
 
 impl Turns {
     pub(super) fn new(gate: Gate) -> Self {
-        Self { gate, owners: VecDeque::new(), lines: HashMap::new(), claims: HashMap::new() }
+        Self { gate, owners: VecDeque::new(), lines: HashMap::new(), claims: HashMap::new(), fetch_by: HashMap::new() }
     }
 
     /// Says how many pods the Job could create now. It keeps its place in line while that is any.
@@ -64,16 +69,18 @@ impl Turns {
     /// Otherwise says when to ask again, if no news comes first.
     pub(super) fn grant(&mut self, now: Instant) -> Result<(String, bool), Option<Instant>> {
         const IN_STEP: &str = "an owner is in line only with a Job that has a claim";
-        if self.owners.is_empty() {
-            return Err(None);
+        for (job, _) in self.fetch_by.extract_if(|_, by| *by <= now).collect::<Vec<_>>() {
+            self.want(&job, "", 0);
         }
-        let pass = self.gate.admit(now)?;
+        let admitted = if self.owners.is_empty() { Err(None) } else { self.gate.admit(now) };
+        let pass = admitted.map_err(|at| self.fetch_by.values().copied().chain(at).min())?;
         let (owner, is_refill) = (self.owners.pop_front().expect(IN_STEP), pass.is_refill());
         let line = self.lines.get_mut(&owner).expect(IN_STEP);
         let job = line.pop_front().expect(IN_STEP);
         let claim = self.claims.get_mut(&job).expect(IN_STEP);
         claim.passes.push(pass);
         claim.wanted -= 1;
+        self.fetch_by.entry(job.clone()).or_insert(now + FETCH_TIME);
         if claim.wanted > 0 {
             line.push_back(job.clone());
         }
@@ -87,6 +94,7 @@ impl Turns {
 
     /// The passes that the Job has been given.
     pub(super) fn fetch(&mut self, job: &str) -> Vec<Pass> {
+        self.fetch_by.remove(job);
         self.claims.get_mut(job).map(|claim| std::mem::take(&mut claim.passes)).unwrap_or_default()
     }
 
@@ -97,8 +105,6 @@ impl Turns {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use retrial_core::backoff::{Config, Obstacle};
 
     use super::*;
@@ -142,7 +148,17 @@ mod tests {
         turns.want("b", "b", 1);
         assert_eq!(turns.grant(now), Ok(("a".into(), false)));
         turns.want("a", "a", 0);
-        assert_eq!(turns.grant(now), Ok(("b".into(), false)));
-        assert_eq!((turns.grant(now), turns.waiting().count()), (Err(None), 0));
+        assert_eq!((turns.fetch("a").len(), turns.grant(now)), (0, Ok(("b".into(), false))));
+        assert_eq!((turns.fetch("b").len(), turns.grant(now), turns.waiting().count()), (1, Err(None), 0));
+    }
+
+    #[test]
+    fn passes_that_nobody_fetches_go_back_to_the_gate() {
+        let (mut turns, mut now) = (Turns::new(Gate::new(Config::default(), 1)), Instant::now());
+        let mut grant = |turns: &mut Turns| turns.grant(now).map_err(|at| now = at.expect("a time to ask again"));
+        turns.want("gone", "gone", 64);
+        (0..16).for_each(|_| while grant(&mut turns).is_err() {});
+        turns.want("new", "new", 1);
+        assert!((0..100).any(|_| grant(&mut turns).is_ok_and(|(job, _)| job == "new")));
     }
 }

@@ -7,7 +7,7 @@ use k8s_openapi::{NamespaceResourceScope, api::core::v1::Pod};
 use kube::{
     Api, Resource,
     runtime::{
-        reflector::{Store, store::Writer},
+        reflector::{ObjectRef, Store, store::Writer},
         watcher::{Config, Event},
     },
 };
@@ -47,7 +47,10 @@ async fn jobs(term: &Arc<Term>, store: &Store<Job>, mut writer: Writer<Job>) {
         writer.apply_watcher_event(&event);
         match event {
             Event::Init | Event::InitApply(_) => {}
-            Event::Apply(job) => term.wake(job.namespace(), job.name()),
+            Event::Apply(job) => {
+                let stored = store.get(&ObjectRef::from_obj(&job));
+                open(term, stored.unwrap_or_else(|| Arc::new(job)));
+            }
             Event::Delete(job) => tidy(term, job.uid(), |desk, dossier| desk.close(dossier)),
             Event::InitDone => {
                 let jobs = store.state();
@@ -55,11 +58,15 @@ async fn jobs(term: &Arc<Term>, store: &Store<Job>, mut writer: Writer<Job>) {
                 for uid in uids(term).iter().filter(|uid| !listed.contains(uid.as_str())) {
                     tidy(term, uid, |desk, dossier| desk.close(dossier));
                 }
-                jobs.iter().for_each(|job| term.wake(job.namespace(), job.name()));
+                jobs.into_iter().for_each(|job| open(term, job));
             }
         }
     })
     .await;
+}
+
+fn open(term: &Arc<Term>, job: Arc<Job>) {
+    term.desk(job.namespace(), job.uid()).update(|dossier| dossier.see_job(job));
 }
 
 async fn pods(term: &Arc<Term>, listed: oneshot::Sender<()>) {

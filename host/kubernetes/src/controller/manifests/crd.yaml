@@ -30,12 +30,11 @@ spec:
             kind: {type: string}
             metadata: {type: object}
             spec:
-              description: The strategy, and the rules that its answers are held to.
+              description: The strategy, and the rules that its answers are held to. What is left out is the operator's default.
               type: object
-              required: [source]
               properties:
                 source:
-                  description: Where the strategy is. Give exactly one.
+                  description: Where the strategy is. Give one, or leave the source out for the operator's default.
                   type: object
                   minProperties: 1
                   maxProperties: 1
@@ -94,17 +93,17 @@ spec:
                   minimum: 0
                   maximum: 2147483647
                 retryDelay:
-                  description: The wait after attempt 1, such as 10s, which doubles with each attempt. By default none.
+                  description: The wait after attempt 1, such as 10s, which doubles with each attempt. By default the operator's, usually 10s.
                   x-kubernetes-int-or-string: true
                 maxRetryDelay:
-                  description: The longest wait before a retry. By default 1h.
+                  description: The longest wait before a retry. By default 10m, or retryDelay if that is longer.
                   x-kubernetes-int-or-string: true
                 onExhausted:
                   description: What becomes of a retry that maxRetries or maxErrors refuses. By default terminate.
                   type: string
                   enum: [ignore, finish, terminate]
                 onFault:
-                  description: The answer when the strategy faults. By default the operator's strategy answers.
+                  description: The answer when the strategy faults or has not loaded. By default the operator's strategy answers.
                   type: string
                   enum: [retry, ignore, finish, terminate]
                 resourceLimits:
@@ -123,10 +122,12 @@ spec:
                   description: How long a pod may wait for a node before it fails as Unschedulable. By default no limit.
                   x-kubernetes-int-or-string: true
                 startTimeout:
-                  description: How long a pod that has a node may take to start. By default 15m.
+                  description: How long a pod that has a node may take to start. By default no limit.
                   x-kubernetes-int-or-string: true
                 grace:
-                  description: How long a cause that might be mended, such as a missing Secret, may last. By default 30s.
+                  description: >-
+                    How long a cause that might be mended, such as a missing Secret, may last. By default no limit
+                    under adaptive, and 30s under any other strategy.
                   x-kubernetes-int-or-string: true
             status:
               description: What the controller made of it.

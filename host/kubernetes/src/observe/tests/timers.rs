@@ -132,3 +132,45 @@ fn other_events_explain_the_wait_and_decide_nothing() {
     let runs = follow(&[(0, &pod("Running").main(running()))]);
     assert_eq!(runs.with_event("Unhealthy", "Readiness probe failed", at(1)).waiting(), None);
 }
+
+#[test]
+fn a_grown_pod_waits_five_minutes_for_an_autoscaler_and_an_hour_for_a_busy_node() {
+    let said = |preemption: &str| {
+        let message = format!("0/3 nodes are available: 3 Insufficient memory. preemption: {preemption}.");
+        pod("Pending").unscheduled("Unschedulable", &message)
+    };
+    let too_small = said("0/3 nodes are available: 3 Preemption is not helpful for scheduling");
+    let busy = said(
+        "0/3 nodes are available: 1 No preemption victims found for incoming pod, 2 Preemption is not helpful for scheduling",
+    );
+    let untold = said("not eligible due to preemptionPolicy=Never");
+    let grown = Rules { is_grown: true, ..Rules::default() };
+    for (pod, wait) in [(&too_small, 300), (&busy, 3600), (&untold, 3600)] {
+        follow_by(&grown, &[(0, pod), (wait - 1, pod)]).waits_until(wait);
+        follow_by(&grown, &[(0, pod), (wait, pod)]).is("infrastructure TooLarge").says("Insufficient memory");
+        follow(&[(0, pod), (1_000_000, pod)]).is("pending");
+    }
+}
+
+#[test]
+fn a_grown_pod_that_exceeds_the_node_it_names_is_too_large() {
+    let refused = |requested| {
+        let message =
+            format!("Node didn't have enough resource: memory, requested: {requested}, used: 5, capacity: 10");
+        pod("Failed").set(&["status", "reason"], "OutOfmemory").set(&["status", "message"], message)
+    };
+    let grown = Rules { is_grown: true, ..Rules::default() };
+    follow_by(&grown, &[(0, &refused(11))]).is("infrastructure TooLarge");
+    follow_by(&grown, &[(0, &refused(10))]).is("infrastructure OutOfmemory");
+    follow(&[(0, &refused(11))]).is("infrastructure OutOfmemory");
+}
+
+#[test]
+fn with_no_limit_on_the_grace_only_a_name_that_is_none_is_given_up_on() {
+    let patient = Rules { grace: retrial_core::units::duration::LONGEST, ..Rules::default() };
+    let waits = |reason| pod("Pending").main(waiting(reason, "not found"));
+    for reason in ["ErrImagePull", "ErrImageNeverPull", "CreateContainerConfigError"] {
+        follow_by(&patient, &[(0, &waits(reason)), (800, &waits(reason))]).is("pending").says(reason);
+    }
+    follow_by(&patient, &[(0, &waits("InvalidImageName"))]).is("configuration InvalidImageName");
+}

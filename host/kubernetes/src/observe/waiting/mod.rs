@@ -1,11 +1,11 @@
-//! Follows a pod that has not started. Kubernetes never gives up on one, so we must.
+//! Follows a pod that has not started. Kubernetes never gives up on one.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use retrial_core::{
     failure::{Class, Failure},
-    reason, text,
+    reason, room, text,
     units::duration,
 };
 
@@ -13,6 +13,7 @@ use self::cause::{Cause, ERR_IMAGE_PULL, Outlook};
 use super::{
     Rules,
     container::{Container, Role},
+    messages,
     timers::Timers,
     view::View,
 };
@@ -65,6 +66,10 @@ pub(super) fn why_by_status(view: &View) -> Option<String> {
     by_cause.or_else(|| unfinished_init(view))
 }
 
+fn is_misnamed(failure: &Failure) -> bool {
+    failure.reason.as_deref() == Some("InvalidImageName")
+}
+
 fn unfinished_init(view: &View) -> Option<String> {
     let is_init = |container: &&Container| matches!(container.role, Role::Init | Role::InjectedInit);
     let mut init = view.containers.iter().filter(is_init);
@@ -108,6 +113,10 @@ impl Startup {
         since.checked_add(self.grace.unwrap_or_else(|| Rules::default().grace)).ok()
     }
 
+    pub(super) fn forget_event(&mut self) {
+        self.event.take_if(|(cause, _)| cause.is_mendable());
+    }
+
     /// Takes in a pod that has not ended, and gives its failure if it is not worth waiting for.
     pub(super) fn follow(&mut self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
         self.take_note(view, timers.now(), rules);
@@ -116,7 +125,8 @@ impl Startup {
         if self.is_done {
             return None;
         }
-        self.lasting_cause(causes, timers, rules).or_else(|| self.timeout(view, timers, rules))
+        let failure = self.lasting_cause(causes, timers, rules).or_else(|| self.too_large(view, timers, rules));
+        failure.or_else(|| self.timeout(view, timers, rules))
     }
 
     fn take_note(&mut self, view: &View, now: Timestamp, rules: &Rules) {
@@ -154,6 +164,8 @@ impl Startup {
         for cause in causes {
             match cause.outlook {
                 Outlook::Passing => {}
+                // An image can yet be loaded onto the node, signed or pushed again. Only a name that is none stays so.
+                Outlook::Hopeless(failure) if rules.grace >= duration::LONGEST && !is_misnamed(&failure) => {}
                 Outlook::Hopeless(failure) => return Some(failure),
                 Outlook::Mendable(failure) => {
                     let key = (failure.container.clone(), failure.reason.clone());
@@ -169,10 +181,24 @@ impl Startup {
         timers.is_over(*since, rules.grace).then(|| failure.clone())
     }
 
+    /// The failure of a grown pod that has waited long enough for a node.
+    fn too_large(&self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+        let seen = self.unscheduled_since.filter(|_| rules.is_grown)?;
+        let said = view.condition("PodScheduled", false);
+        let message = said.and_then(|said| said.message.as_deref()).unwrap_or_default();
+        // The scheduler's time outlasts a restart of ours.
+        let since = said.and_then(|said| said.last_transition_time.as_ref()).map_or(seen, |time| time.0.min(seen));
+        let wait = if messages::no_node_could_hold(message) { room::AUTOSCALER_WAIT } else { room::BUSY_WAIT };
+        timers.has_run_out(since, wait).then(|| {
+            let message = format!("The grown pod found no node within {}. {message}", duration::show(wait));
+            Failure::new(Class::Infrastructure, reason::TOO_LARGE).saying(&message)
+        })
+    }
+
     fn timeout(&mut self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
         let (name, what, since, limit) = if let Some(since) = self.unscheduled_since {
             let scheduler = view.spec().and_then(|spec| spec.scheduler_name.as_deref()).unwrap_or("default-scheduler");
-            if self.why_by_status.is_none() && timers.is_over(since, rules.grace) {
+            if self.why_by_status.is_none() && timers.is_over(since, rules.grace.min(Rules::default().grace)) {
                 self.why_by_status = Some(format!("the scheduler `{scheduler}` has said nothing of the pod"));
             }
             (reason::UNSCHEDULABLE, "found no node within maxSubmitAwait", since, rules.max_submit_await?)

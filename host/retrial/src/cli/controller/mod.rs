@@ -107,19 +107,14 @@ async fn start(flags: &Flags) -> anyhow::Result<Controller> {
 
 async fn default_strategy(flags: &Flags, loader: &Loader) -> anyhow::Result<DefaultStrategy> {
     let name = &flags.default_strategy;
-    let is_stock = name.eq_ignore_ascii_case(DefaultStrategy::STOCK) && flags.default_params.is_none();
-    let params = match &flags.default_params {
-        Some(text) => taskfile::params(text).context("--default-params")?,
-        None if is_stock => DefaultStrategy::STOCK_PARAMS.into(),
-        None => "{}".into(),
-    };
+    let params = flags.default_params.as_deref().map(taskfile::params).transpose().context("--default-params")?;
     let strategy = loader.load(name, Path::new("")).await.context("--default-strategy")?;
-    check_params(name, &strategy, &params).await.context("--default-params")?;
+    check_params(name, &strategy, params.as_ref().unwrap_or(&"{}".into())).await.context("--default-params")?;
     Ok(DefaultStrategy {
         name: name.clone(),
+        digest: strategy.digest(),
         strategy: Arc::new(strategy),
-        params,
-        retry_on: if is_stock { DefaultStrategy::STOCK_RETRY_ON } else { &[] },
+        params: params.map(|text| serde_json::from_str(&text)).transpose()?,
         retry_delay: flags.default_retry_delay,
     })
 }

@@ -82,7 +82,7 @@ impl Account {
         self.row("Strategy", [strategy]);
         self.row("Its log", &reply.log);
         self.row("Its note", &decision.note);
-        let phrase = words::decision(decision, case.standing.attempt, &case.standing.setup.resources);
+        let phrase = words::decision(decision, case.standing.attempt, &case.standing.setup);
         self.row("Decision", [format!("{} -- {phrase}", decision.action)]);
         self.row("Because", decision.trail.iter().map(|step| &step.detail));
         self.row("Hint", &decision.hint);

@@ -20,7 +20,7 @@ const LONGEST_LINE: usize = 500;
 pub(super) fn of(Decided { case, strategy, decision, .. }: &Decided, command: &Command, log: &Path) -> String {
     let failure = &case.failure;
     let cause = format!("Task `{}` {}", case.task, words::failure(failure));
-    let outcome = words::decision(decision, case.standing.attempt, &case.standing.setup.resources);
+    let outcome = words::decision(decision, case.standing.attempt, &case.standing.setup);
     let trail = decision.trail.iter().map(|step| step.detail.clone());
     let note = decision.note.iter().map(|note| format!("note: {note}"));
     let tail = case.log_tail.as_deref().unwrap_or_default();

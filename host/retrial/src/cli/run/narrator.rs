@@ -56,7 +56,7 @@ impl Narrator {
                 self.plan.groups.iter().find(|group| group.name == case.group).expect("the task is of this plan");
             return say(&block::of(decided, &group.command, &self.logs.of(&decided.launch)));
         }
-        let outcome = words::decision(decision, case.standing.attempt, &case.standing.setup.resources);
+        let outcome = words::decision(decision, case.standing.attempt, &case.standing.setup);
         let is_obvious = |rule| matches!(rule, Rule::Strategy | Rule::OnFault | Rule::Aborted);
         let steps = decision.trail.iter().filter(|step| !is_obvious(step.rule)).map(|step| &step.detail);
         // Without its message, a task that cannot start gives the user nothing to go on.

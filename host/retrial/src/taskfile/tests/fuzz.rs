@@ -21,7 +21,7 @@ fn gives_pods_or_an_error(bytes: &[u8]) -> bool {
     };
     assert!(file.plan.graph.task_count() > 0);
     for group in file.plan.groups {
-        let launch = Launch { name: "pod".into(), index: 0, attempt: 1, setup: group.setup.clone(), group };
+        let launch = Launch::first("pod", group);
         if let Ok(pod) = retrial_kubernetes::pod::build(&launch, "run") {
             assert!(pod["metadata"]["name"] == "pod" && pod["spec"]["restartPolicy"] == "Never", "{pod}");
         }

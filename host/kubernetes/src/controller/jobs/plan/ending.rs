@@ -10,7 +10,7 @@ use retrial_core::{answer::Action, decision::Rule, text::shortened};
 use super::{Scene, Tally};
 use crate::controller::jobs::{
     indexes::Indexes,
-    job::{COMPLETE, FAILED, FAILURE_TARGET, Job, SUCCESS_CRITERIA_MET, SUSPENDED},
+    job::{COMPLETE, FAILED, FAILURE_TARGET, Job, Restarts, SUCCESS_CRITERIA_MET, SUSPENDED},
     member::{Member, Progress, State},
     record::Ruling,
 };
@@ -122,7 +122,9 @@ fn ruling<'a>(scene: &Scene<'a>, is_wanted: impl Fn(&Ruling) -> bool) -> Option<
 }
 
 fn is_over_backoff_limit(scene: &Scene, tally: &Tally) -> bool {
-    scene.job.backoff_limit().is_some_and(|limit| tally.failed > limit)
+    let restarted = scene.pods.iter().filter(|pod| scene.job.restarts == Restarts::InPlace && pod.is_active());
+    let restarts = restarted.map(|pod| pod.restarts).fold(0, u32::saturating_add);
+    scene.job.is_over_backoff_limit(tally.failed.max(restarts))
 }
 
 fn is_overdue(scene: &Scene) -> bool {

@@ -35,6 +35,7 @@ pub(super) struct Scene<'a> {
     pub(super) tried: &'a BTreeSet<u32>,
     /// Whether the last create could not be made.
     pub(super) is_held_up: bool,
+    pub(super) is_namespace_going: bool,
     pub(super) now: Timestamp,
 }
 
@@ -65,13 +66,15 @@ pub(super) enum Step {
     Release,
     /// Record that the pod does not count, and remove the finalizer, unless the pod has changed.
     Withdraw,
+    /// The same, but the finalizer stays: the pod is the only record of its attempt and size until it is replaced.
+    SetAside,
     Delete,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Launch {
     pub(super) seat: Seat,
-    /// The UID of the failed pod that it replaces.
+    /// The UID of the pod that it replaces, which failed or was set aside.
     pub(super) replaces: Option<String>,
 }
 
@@ -85,7 +88,7 @@ pub(super) fn plan(scene: &Scene) -> Plan {
         errors: 0,
         wake_at: None,
     };
-    if job.metadata.deletion_timestamp.is_some() {
+    if job.metadata.deletion_timestamp.is_some() || scene.is_namespace_going {
         // Whether the pods go too is the garbage collector's business: the deletion may orphan them.
         plan.steps = scene.each(|pod| pod.tracked.then_some(Step::Release));
         return plan;
@@ -132,7 +135,13 @@ fn step(
         return Some(Step::Delete);
     }
     match &pod.state {
-        State::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => Some(Step::Withdraw),
+        State::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => {
+            Some(if pod.tracked && pod.has_standing && tally.has_work_for(pod) {
+                Step::SetAside
+            } else {
+                Step::Withdraw
+            })
+        }
         State::Live if pod.is_active() && stopping.is_some_and(|ending| is_entered || !ending.counts(pod)) => {
             Some(Step::Withdraw)
         }
@@ -155,7 +164,10 @@ fn step(
         }
         State::Failed(ruling) => (is_entered || !ruling.counts || tally.is_stray(pod)).then_some(Step::Release),
         State::Succeeded => (is_entered || tally.is_moot(pod)).then_some(Step::Release),
-        State::Withdrawn => Some(Step::Release),
+        State::Withdrawn => {
+            let must_stay = scene.job.target().is_none() && tally.has_work_for(pod) && scene.awaits_replacement(pod);
+            (!must_stay).then_some(Step::Release)
+        }
     }
 }
 
@@ -181,9 +193,10 @@ impl Scene<'_> {
         self.seats.range(in_slot).next_back().map_or(0, |seat| seat.launch)
     }
 
-    /// Whether the pod is to be retried, and its replacement does not exist yet.
+    /// Whether the pod is to be retried or was set aside, and its replacement does not exist yet.
     fn awaits_replacement(&self, pod: &Member) -> bool {
-        pod.ruling().is_some_and(|ruling| ruling.action == Action::Retry)
+        let is_set_aside = pod.state == State::Withdrawn && pod.tracked;
+        (is_set_aside || pod.ruling().is_some_and(|ruling| ruling.action == Action::Retry))
             && self.last_launch(pod.seat.slot) <= pod.seat.launch
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn of<'a>(scene: &Scene<'a>, tally: &Tally) -> Places<'a> {
 
     // A pod that is made now would be stopped at once, and count as one more failure.
     let undecided = scene.count(|pod| pod.tracked && matches!(&pod.state, State::Undecided(ruling) if ruling.counts));
-    if job.backoff_limit().is_some_and(|limit| tally.failed + undecided > limit) {
+    if job.is_over_backoff_limit(tally.failed + undecided) {
         return places;
     }
     let has_place = |pod: &&&Member| match pod.state {

@@ -166,6 +166,11 @@ impl<'a> Tally<'a> {
         self.is_stray(pod) || completed_indexes.contains(pod.seat.slot) || failed_indexes.contains(pod.seat.slot)
     }
 
+    /// Whether the pod's slot will need another pod, if this one is taken back.
+    pub(super) fn has_work_for(&self, pod: &Member) -> bool {
+        !self.is_moot(pod) && !self.completed_indexes.contains(pod.seat.slot)
+    }
+
     /// Whether the pod is still the only record of its ruling.
     pub(super) fn must_keep(&self, scene: &Scene, pod: &Member, ruling: &Ruling) -> bool {
         let is_open = scene.job.target().is_none();

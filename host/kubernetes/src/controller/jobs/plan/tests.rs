@@ -28,7 +28,8 @@ impl World {
         let seats = self.pods.iter().map(|pod| pod.seat).collect();
         let pods = self.pods.iter().filter(|pod| pod.tracked || !pod.has_ended()).collect();
         let (none, now) = (BTreeSet::new(), Timestamp::UNIX_EPOCH);
-        plan(&Scene { job: &self.job, pods, seats: &seats, creating: &none, tried: &none, is_held_up: false, now })
+        let (job, seats, creating, tried) = (&self.job, &seats, &none, &none);
+        plan(&Scene { job, pods, seats, creating, tried, is_held_up: false, is_namespace_going: false, now })
     }
 
     fn run(mut self) -> Self {
@@ -72,6 +73,8 @@ impl World {
             progress: Progress::Ready,
             deleted: false,
             halted: false,
+            has_standing: seat.launch > 1,
+            restarts: 0,
         });
         assert!(self.pods.iter().filter(|pod| pod.is_active()).count() <= self.job.parallelism() as usize);
     }
