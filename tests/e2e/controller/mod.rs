@@ -2,7 +2,9 @@
 
 mod decisions;
 mod defaults;
+mod differential;
 mod fixture;
+mod growth;
 mod kills;
 mod limits;
 mod oci;
@@ -12,6 +14,7 @@ mod pods;
 mod quota;
 mod requests;
 mod sources;
+mod stalls;
 mod tenants;
 
 pub(crate) use self::fixture::{Install, Turn};

@@ -35,14 +35,17 @@ fn inject_sidecars(install: &Install) {
 fn a_job_that_would_hang_ends_and_says_why() {
     let install = Install::namespaced();
     let _controller = install.controller(&[]);
-    install.ready_strategy("impatient", json!({"source": {"shipped": "adaptive"}, "grace": "2s"}));
+    install.ready_strategy("impatient", json!({"params": {"retryOtherErrors": false}, "grace": "2s"}));
 
     inject_sidecars(&install);
     let with_sidecar = |name, script| Job::new(name, script).spec(json!({"backoffLimit": 0}));
+    let no_image = |name| Job::new(name, "true").container(json!({"image": "missing:1", "imagePullPolicy": "Never"}));
     install.submit([
         with_sidecar("sidecar", "true"),
         with_sidecar("sidecar-and-error", "exit 1"),
-        Job::new("no-image", "true").container(json!({"image": "missing:1", "imagePullPolicy": "Never"})),
+        Job::new("misnamed", "true").container(json!({"image": "No::Name"})),
+        no_image("awaits-image"),
+        no_image("no-image").strategy("impatient"),
         Job::new("no-secret", "true")
             .container(json!({"envFrom": [{"secretRef": {"name": "absent"}}]}))
             .strategy("impatient"),
@@ -53,6 +56,8 @@ fn a_job_that_would_hang_ends_and_says_why() {
     assert_holds(&install.ends("sidecar", "Complete"), json!({"succeeded": 1, "failed": null}));
     assert_holds(&install.ends("sidecar-and-error", "Failed"), json!({"succeeded": null, "failed": 1}));
     assert_eq!(install.pods_of("sidecar")[0]["spec"]["containers"][0]["name"], "proxy");
+    install.ends("misnamed", "Failed: StrategyTerminate");
+    install.tells("awaits-image", "PodWaiting", "missing:1");
     install.ends("no-image", "Failed: StrategyTerminate");
     install.tells("no-image", "Terminate", "missing:1");
     install.ends("no-secret", "Failed: StrategyTerminate");
@@ -61,6 +66,7 @@ fn a_job_that_would_hang_ends_and_says_why() {
     assert_eq!(install.pods_of("on-failure")[0]["spec"]["restartPolicy"], "Never");
     install.tells("on-failure", "RestartPolicyChanged", "OnFailure");
     install.tells("unschedulable", "PodWaiting", "node");
+    assert_holds(&install.job("awaits-image")["status"], json!({"active": 1, "failed": null}));
     wait_until("no sidecar to run", || install.pods().iter().all(|pod| pod["status"]["phase"] != "Running"));
 }
 

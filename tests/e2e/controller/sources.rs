@@ -19,17 +19,19 @@ fn assert_is_refused(ready: &Value, reason: &str, words: &str) {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_job_gets_the_strategy_of_the_moment_and_waits_for_one_that_is_missing() {
+fn a_job_gets_the_strategy_of_the_moment_and_its_failure_waits_for_one_that_is_missing() {
     let install = Install::namespaced();
     let _controller = install.controller(&["--default-strategy", "retry", "--default-retry-delay", "1s"]);
-    // After this exit status `nf-core` retries, and `adaptive` does not.
+    // After this exit status `nf-core` retries, and `adaptive` does so only with `retryOtherErrors`.
     let job = |name| Job::new(name, "if first; then exit 104; fi");
     install.submit([job("operators"), job("early").strategy("ours")]);
     install.ends("operators", "Complete");
     install.tells("early", "WaitingForStrategy", "ours");
-    assert_eq!(install.pods_of("early").len(), 0);
+    wait_until("its pod to fail", || install.pods_of("early").iter().any(|pod| pod["status"]["phase"] == "Failed"));
+    assert_eq!(install.pods_of("early").len(), 1);
 
-    install.ready_strategy("default", json!({"source": {"shipped": "adaptive"}}));
+    install
+        .ready_strategy("default", json!({"source": {"shipped": "adaptive"}, "params": {"retryOtherErrors": false}}));
     assert_eq!(status(&install, "default")["digest"], digest(&shipped("adaptive")));
     let store = |name| install.config_map("stored", &install.write("stored.wasm", shipped(name)));
     install.ready_strategy("ours", json!({"source": store("nf-core")}));

@@ -11,8 +11,10 @@ mod components;
 mod finished;
 mod gate;
 mod namespace;
+mod node;
 mod page;
 mod probe;
+mod room;
 mod scrape;
 mod scratch;
 
@@ -28,8 +30,10 @@ pub(crate) use self::{
     finished::{Finished, assert_holds, difference},
     gate::GATE,
     namespace::{Namespace, cluster_kubeconfig},
+    node::SimulatedNode,
     page::blocks,
     probe::{assert_probe_saw, probe},
+    room::FILLS_ITS_DISK,
     scrape::http_get,
     scratch::Scratch,
 };
@@ -48,8 +52,9 @@ pub(crate) fn wait_for<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
     wait_within(PATIENCE, what, probe)
 }
 
+/// The same, for a wait that takes long by design.
 #[track_caller]
-fn wait_within<T>(patience: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn wait_within<T>(patience: Duration, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(value) = probe() {

@@ -101,8 +101,7 @@ impl Namespace {
     /// Sets the quota `places`, and waits until it has counted the pods that there are.
     #[track_caller]
     pub(crate) fn limit_pods(&self, pods: u32) {
-        self.kubectl(&["create", "quota", "places", &format!("--hard=pods={pods}")]);
-        wait_until("the quota to count", || self.places_taken().is_string());
+        self.set_quota(&format!("pods={pods}"));
     }
 
     /// A quota of no pods could never admit one, so this one is taken by `pod/holder`, which no node wants.

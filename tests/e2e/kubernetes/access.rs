@@ -39,6 +39,15 @@ fn a_missing_right_is_named_before_any_pod_is_made() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_cluster_on_loopback_is_reached_past_the_environments_proxy() {
+    let (namespace, proxy) = (Namespace::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = proxy.local_addr().unwrap().to_string();
+    let run = namespace.run(&task(&["script: 'true'"])).env("HTTPS_PROXY", address).env("NO_PROXY", ",corp.example");
+    run.finish().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn credentials_that_are_refused_stop_the_run() {
     let namespace = Namespace::new();
     let config =

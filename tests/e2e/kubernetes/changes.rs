@@ -19,7 +19,7 @@ fn every_kind_of_change_is_written_into_the_next_pod() {
     });
     let resources = json!({
         "requests": {"memory": "5Gi", "ephemeral-storage": "7Gi", "cpu": "2500m", "nvidia.com/gpu": "2"},
-        "limits": {"memory": "5Gi", "ephemeral-storage": "7Gi", "nvidia.com/gpu": "2"},
+        "limits": {"memory": "5Gi", "ephemeral-storage": null, "nvidia.com/gpu": "2"},
     });
     let spec = &pod["spec"];
     assert_holds(spec, json!({"activeDeadlineSeconds": 90, "containers": [{"resources": resources}]}));

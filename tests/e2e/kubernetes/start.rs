@@ -41,16 +41,13 @@ fn a_pod_that_the_api_server_rejects_is_bad_input() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_retry_that_outgrows_the_namespaces_limit_range_fails_with_its_words() {
+fn a_task_that_asks_for_more_than_the_namespaces_limit_range_fails_with_its_words() {
     let namespace = Namespace::new();
-    namespace.create_object(json!({
-        "apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "small"},
-        "spec": {"limits": [{"type": "Container", "max": {"memory": "100Mi"}}]},
-    }));
-    let run = namespace.run(&task(&["script: exit 104", "strategy: nf-core", "memory: 64Mi * attempt"])).finish();
+    namespace.limit_range(json!({"max": {"memory": "100Mi"}}));
+    let run = namespace.run(&task(&["script: 'true'", "memory: 128Mi"])).finish();
 
-    let refused = json!({"attempt": 2, "class": "configuration", "terminationReason": "CreateRefused"});
-    run.exits(1).says("maximum memory").has_task("work", json!({"launches": [{"exitStatus": 104}, refused]}));
+    let refused = json!({"attempt": 1, "class": "configuration", "terminationReason": "CreateRefused"});
+    run.exits(1).says("maximum memory").has_task("work", json!({"launches": [refused]}));
 }
 
 #[test]

@@ -99,7 +99,7 @@ impl<'a> Proxy<'a> {
 }
 
 /// A client of the namespace's cluster that repeats no request, and the runtime that it lives on.
-fn connect(namespace: &Namespace, kubeconfig: &str) -> (Runtime, Client) {
+pub(crate) fn connect(namespace: &Namespace, kubeconfig: &str) -> (Runtime, Client) {
     let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let client = runtime.block_on(async {
         let kubeconfig = Kubeconfig::read_from(namespace.path(kubeconfig)).unwrap();

@@ -168,7 +168,14 @@ impl Setup {
         node_selector.retain(|key, _| old.node_selector.get(key) == new.node_selector.get(key));
         let is_new = |(key, value): &(String, String)| old.node_selector.get(key) != Some(value);
         node_selector.extend(new.node_selector.clone().into_iter().filter(is_new));
-        Self { resources: mended.or(&kept), node_selector, ..self.clone() }
+        // An amount from the file is not one of the cluster's.
+        let is_mended = |name: &str| match name {
+            "memory" => old.resources.memory != new.resources.memory,
+            "cpu" => old.resources.cpus != new.resources.cpus,
+            _ => old.resources.disk != new.resources.disk,
+        };
+        let defaults = self.defaults.clone().into_iter().filter(|(name, _)| !is_mended(name)).collect();
+        Self { resources: mended.or(&kept), node_selector, defaults, ..self.clone() }
     }
 
     /// The amounts that are not those of `before`, as ``memory 200Mi, volume `scratch` 2Gi``.

@@ -17,6 +17,10 @@ use crate::{
 /// Most pods start sooner than this, and cost no request.
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// The kubelet sends its Events one at a time, so that of an eviction may come after the pod's last status.
+const USUAL_LAG: Duration = Duration::from_secs(2);
+/// 15 s more, for a kubelet that is further behind.
+const READS_OF_A_LATE_KUBELET: u32 = 5;
 /// About 4 minutes. Events have a store of their own, whose failure must not put a success off for ever.
 const TRIES_FOR_A_SUCCESS: u32 = 9;
 /// The ordinary Events which show that an earlier warning no longer holds.
@@ -58,7 +62,7 @@ impl Events {
     pub(crate) fn consider(&mut self, pod: &Pod, observation: &Observation) {
         let has_succeeded = matches!(observation.verdict(), Some(Verdict::Succeeded { .. }));
         if has_succeeded && self.success == Success::NotInQuestion && has_disk_limit(pod) {
-            (self.success, self.due, self.reads) = (Success::InDoubt, Some(Instant::now()), 0);
+            (self.success, self.due, self.reads) = (Success::InDoubt, Some(Instant::now() + USUAL_LAG), 0);
         } else if !self.doubt_the_success() {
             let pause = duration::doubled(FIRST_PAUSE, self.reads, LONGEST_PAUSE);
             let is_wanted = observation.verdict().is_none() && is_silent(pod) && !self.forbidden;
@@ -74,7 +78,9 @@ impl Events {
         self.forbidden = listed.as_ref().is_err_and(|fault| !fault.is_passing());
         (self.due, self.reads) = (None, self.reads.saturating_add(1));
         if self.doubt_the_success() {
-            if listed.is_ok() || self.forbidden || self.reads == TRIES_FOR_A_SUCCESS {
+            let is_all =
+                |list: &ObjectList<Event>| !may_lack_an_eviction(&list.items) || self.reads >= READS_OF_A_LATE_KUBELET;
+            if listed.as_ref().is_ok_and(is_all) || self.forbidden || self.reads == TRIES_FOR_A_SUCCESS {
                 self.success = Success::Checked;
             } else {
                 self.due =
@@ -93,6 +99,16 @@ impl Heard {
             _ => before.with_event(reason, message, now),
         })
     }
+}
+
+/// Whether the kubelet shows itself to be behind: an Event has come late, or not even that of the start has come.
+fn may_lack_an_eviction(events: &[Event]) -> bool {
+    let has = |reason| events.iter().any(|event| event.reason.as_deref() == Some(reason));
+    let lag = |event: &Event| {
+        let (stored, happened) = (event.metadata.creation_timestamp.as_ref()?, event.first_timestamp.as_ref()?);
+        Duration::try_from(stored.0.duration_since(happened.0)).ok()
+    };
+    !has("Evicted") && (!has("Started") || events.iter().filter_map(lag).any(|lag| lag >= USUAL_LAG))
 }
 
 fn has_disk_limit(pod: &Pod) -> bool {

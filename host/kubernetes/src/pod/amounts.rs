@@ -19,6 +19,13 @@ impl Amounts {
         reserved(self.own).or(reserved(self.shared))
     }
 
+    /// With what the cluster gives a container that has no limit.
+    pub(super) fn with_default(self, default: Option<&Bounds>) -> Self {
+        let Some(default) = default.filter(|_| self.own.limit.is_none()) else { return self };
+        let request = self.own.request.or(default.request);
+        Self { own: Bounds { request, limit: default.limit.map(|limit| limit.max(request.unwrap_or(0))) }, ..self }
+    }
+
     /// Moves requests and limits in proportion. No limit is made, since a task without one may be using any amount.
     pub(super) fn scaled_to(self, to: u64) -> Self {
         let Some(from) = self.limit_or_request().filter(|from| *from > 0) else {

@@ -16,7 +16,10 @@ use serde_json::{Value, json};
 
 use self::json::{Object, list, map};
 pub use self::setup::{apply, setup_of, setup_of_json};
-pub(crate) use self::{resources::has_memory_limit, setup::as_admitted};
+pub(crate) use self::{
+    resources::has_memory_limit,
+    setup::{as_admitted, with_defaults},
+};
 use crate::observe::{CONTAINERS_ANNOTATION, DEFAULT_CONTAINER_ANNOTATION, INIT_CONTAINERS_ANNOTATION, task_container};
 
 /// The label whose value is the run's id.

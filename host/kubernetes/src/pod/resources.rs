@@ -1,6 +1,6 @@
 //! Reads and writes the amounts in a pod.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use retrial_core::{
     names::is_named_resource,
@@ -24,7 +24,13 @@ pub(super) const DEADLINE: &str = "activeDeadlineSeconds";
 
 /// What the container of this name is given. What cannot be read counts as missing.
 pub(super) fn read(pod: &Value, container: &str) -> Resources {
-    let given = |resource: &str| amount(resource, amounts(pod, container, resource));
+    read_with(pod, container, &BTreeMap::new())
+}
+
+/// The same for a template to which the cluster will add these defaults.
+pub(super) fn read_with(pod: &Value, container: &str, defaults: &BTreeMap<String, Bounds>) -> Resources {
+    let given =
+        |resource: &str| amount(resource, amounts(pod, container, resource).with_default(defaults.get(resource)));
     let named = entries(blocks(pod, container).0).map(|(name, _)| name).filter(|name| is_named_resource(name));
     Resources {
         memory: given(MEMORY).map(Bytes),
@@ -73,11 +79,7 @@ pub(super) fn declare(pod: &mut Value, container: &str, declared: &Resources) ->
 pub(super) fn write(pod: &mut Value, container: &str, setup: &Setup) -> Result<(), Error> {
     let (wanted, before) = (&setup.resources, read(pod, container));
     for (resource, to) in standard(wanted) {
-        let mut present = amounts(pod, container, resource);
-        if let Some(default) = setup.defaults.get(resource).filter(|_| present.own.limit.is_none()) {
-            let request = present.own.request.or(default.request);
-            present.own = Bounds { request, limit: default.limit.map(|limit| limit.max(request.unwrap_or(0))) };
-        }
+        let present = amounts(pod, container, resource).with_default(setup.defaults.get(resource));
         if let Some(to) = to.filter(|to| Some(*to) != amount(resource, present)) {
             set(
                 pod,

@@ -1,7 +1,9 @@
 //! Between a pod and the part of it that may change from launch to launch.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::setup::{Resources, Setup, Toleration};
+use retrial_core::setup::{Bounds, Resources, Setup, Toleration};
 use serde_json::{Value, json};
 
 use super::{
@@ -31,6 +33,14 @@ fn read(pod: &Value, container: Option<&str>) -> Setup {
     setup.resources = resources::read(pod, &container_name(pod, container));
     setup.node_selector = selector.map(|(key, value)| (key.clone(), json::text(value))).collect();
     setup
+}
+
+/// The setup of a template to which the cluster will add these defaults.
+pub(crate) fn with_defaults(template: &Value, defaults: &BTreeMap<String, Bounds>) -> Result<Setup, Error> {
+    let mut setup = setup_of_json(template, None)?;
+    setup.resources = resources::read_with(template, &container_name(template, None), defaults);
+    setup.defaults.clone_from(defaults);
+    Ok(setup)
 }
 
 /// What a pod that was made from `template` with `setup` really had: a LimitRange or a webhook may have changed it.

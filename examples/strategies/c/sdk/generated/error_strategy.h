@@ -50,11 +50,11 @@ typedef struct {
 // Amounts of resources. In a failure, `none` means that the launch asked for nothing; in
 // `changes`, that the amount stays; in the ceilings, that there is no ceiling.
 typedef struct retrial_strategy_types_resources_t {
-  // Memory, in bytes: both the request and the limit.
+  // Memory, in bytes: the limit, or the request where there is no limit.
   error_strategy_option_u64_t   memory_bytes;
   // Requested processor time, in thousandths of a core.
   error_strategy_option_u64_t   millicpus;
-  // Local disk, in bytes: both the request and the limit.
+  // Local disk, in bytes: likewise. If a volume passed its own limit, it is that limit.
   error_strategy_option_u64_t   disk_bytes;
   // How long a launch may take, in milliseconds.
   error_strategy_option_u64_t   time_ms;

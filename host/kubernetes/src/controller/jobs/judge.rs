@@ -132,7 +132,8 @@ fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failu
         limits_each_task: job.restarts == Restarts::AsNewPods,
         has_default_delay: strategy.has_default_delay,
     });
-    let (template, carried) = (template::setup_of(job).unwrap_or_default(), Carried::of(pod));
+    let carried = Carried::of(pod);
+    let template = template::setup_of(job, &carried);
     case.params = strategy.params.clone();
     case.policy = strategy.policy.clone();
     case.policy.per_attempt = strategy.per_attempt(&template.resources);

@@ -170,7 +170,6 @@ impl Carried {
             let most = policy.resource_limits.disk.unwrap_or(Bytes(u64::MAX));
             setup.volumes = self.volumes.iter().map(|(name, size)| (name.clone(), most.min(*size))).collect();
         }
-        setup.defaults.clone_from(&self.defaults);
         setup
     }
 }

@@ -52,20 +52,20 @@ fn parsed(job: &Job) -> Value {
     serde_json::from_str(&job.template).unwrap_or_default()
 }
 
-/// What the template gives the task's container.
-pub(super) fn setup_of(job: &Job) -> Result<Setup, pod::Error> {
-    pod::setup_of_json(&parsed(job), None)
+/// What the task's container has with no changes.
+pub(super) fn setup_of(job: &Job, carried: &Carried) -> Setup {
+    pod::with_defaults(&parsed(job), &carried.defaults).unwrap_or_default()
 }
 
 /// What the pod really had.
 pub(super) fn admitted_setup(job: &Job, pod: &Pod, carried: &Carried) -> Setup {
-    let setup = carried.held_to(&Policy::default(), &setup_of(job).unwrap_or_default());
+    let setup = carried.held_to(&Policy::default(), &setup_of(job, carried));
     pod::as_admitted(&parsed(job), None, setup, pod)
 }
 
 pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -> Result<Value, pod::Error> {
     let template = parsed(job);
-    let mut setup = carried.held_to(policy, &pod::setup_of_json(&template, None)?);
+    let mut setup = carried.held_to(policy, &pod::with_defaults(&template, &carried.defaults)?);
     setup.env.insert("RETRIAL_ATTEMPT".into(), carried.attempt.to_string());
     let has_limit = pod::has_memory_limit(&template, &pod::container_name(&template, None))
         || setup.defaults.get("memory").is_some_and(|default| default.limit.is_some());
@@ -149,6 +149,16 @@ mod tests {
             assert!(name.len() <= LONGEST_NAME && is_subdomain(&name), "{name}");
             assert_eq!(Seat::of(&name), Some(seat));
         }
+    }
+
+    #[test]
+    fn a_retry_with_no_changes_leaves_its_limit_to_the_cluster_as_the_first_pod_did() {
+        let main = json!({"name": "main", "resources": {"requests": {"memory": "16Mi"}}});
+        let job = Job::with(json!({"template": {"spec": {"containers": [main]}}}), json!({}));
+        let defaults = json!({"memory": {"request": 16 << 20, "limit": 50 << 20}});
+        let carried = serde_json::from_value(json!({"attempt": 2, "defaults": defaults})).unwrap();
+        let pod = build(&job, Seat { slot: 0, launch: 2 }, &carried, &Policy::default()).unwrap();
+        assert_eq!(pod["spec"]["containers"][0]["resources"], main["resources"]);
     }
 
     #[test]
