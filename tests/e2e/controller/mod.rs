@@ -16,5 +16,6 @@ mod requests;
 mod sources;
 mod stalls;
 mod tenants;
+mod upgrade;
 
 pub(crate) use self::fixture::{Install, Turn};

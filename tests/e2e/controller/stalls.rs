@@ -119,6 +119,19 @@ fn size_and_attempt_outlast_a_suspension() {
     witness.assert_saw_once((1..=3).map(|launch| format!("{start}{launch}")));
 }
 
+#[test]
+#[ignore = "needs a cluster"]
+fn a_deleted_pod_makes_way_for_its_replacement_in_a_quota_on_objects() {
+    let install = Install::namespaced();
+    let _controller = install.controller(&["--default-retry-delay", "0s"]);
+    install.set_quota("count/pods=2");
+    grown(&install);
+    install.evict(install.pods_of("grown")[1]["metadata"]["name"].as_str().unwrap());
+
+    assert_holds(&install.ends("grown", "Complete"), json!({"succeeded": 1, "failed": 1}));
+    assert_eq!(memory_of(&install.pods_of("grown")), ["50Mi", "100Mi"]);
+}
+
 fn delete(namespace: &Namespace) {
     namespace.kubectl(&["delete", "namespace", &namespace.name, "--wait=false"]);
 }

@@ -18,7 +18,7 @@ use super::{
     job::Job,
     locked,
     pods::{Entry, Pods, Source},
-    record::{self, VERDICT, Verdict},
+    record::{self, Carried, VERDICT, Verdict},
     streak::Streak,
     tenant::Tenant,
 };
@@ -50,6 +50,8 @@ pub(super) struct Dossier {
     pub(super) tried: BTreeSet<u32>,
     /// What has kept each slot's present launch from being created.
     pub(super) setbacks: HashMap<u32, Setbacks>,
+    /// The slots whose deleted pod must go before a quota on `count/pods` admits the next, and what that is to carry.
+    pub(super) crowded: HashMap<u32, Vec<Carried>>,
     /// Only its pauses are used: many creates may be in flight.
     pub(super) creates: Lane,
     pub(super) reading: Lane,
@@ -170,6 +172,7 @@ impl Desk {
             dossier.creating.remove(&slot);
             dossier.tried.remove(&slot);
             dossier.setbacks.remove(&slot);
+            dossier.crowded.remove(&slot);
         }
         dossier.is_outdated |= news.was_released;
         if news.ended {

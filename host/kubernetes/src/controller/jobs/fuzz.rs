@@ -60,7 +60,17 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         let (seats, none) = (&BTreeSet::from([member.seat]), &BTreeSet::new());
         let (pods, now) = (vec![&member], Timestamp::now());
         let (creating, tried, is_held_up, is_namespace_going) = (none, none, false, false);
-        let planned = plan(&Scene { job: &job, pods, seats, creating, tried, is_held_up, is_namespace_going, now });
+        let planned = plan(&Scene {
+            job: &job,
+            pods,
+            seats,
+            creating,
+            tried,
+            crowded: Vec::new(),
+            is_held_up,
+            is_namespace_going,
+            now,
+        });
         assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.seat.slot < 3));
 
         let afresh = judge::by_the_job_alone(&job, &strategy, &pod, member.seat, Failure::from_exit(1));

@@ -57,13 +57,19 @@ impl Desk {
         for (pass, Launch { seat, replaces }) in turn.passes.into_iter().zip(launches) {
             let setbacks = dossier.setbacks.get(&seat.slot).copied().unwrap_or_default();
             let seat = Seat { launch: seat.launch.saturating_add(setbacks.names_taken), ..seat };
-            let choices = choices(replaces.and_then(|uid| dossier.pods.open.get(&uid)).map(Box::as_ref));
+            let replaced = replaces.and_then(|uid| dossier.pods.open.get(&uid)).map(Box::as_ref);
+            let choices = dossier.crowded.get(&seat.slot).cloned().unwrap_or_else(|| choices(replaced));
             let is_overdue = setbacks.refused_at.is_some_and(|at| at.elapsed() > room::BUSY_WAIT);
             dossier.creating.insert(seat.slot);
             let (desk, job, strategy) = (self.clone(), job.clone(), strategy.clone());
             self.term.spawn(async move {
                 let outcome = desk.create_one_of(&job, seat, &choices, &strategy.policy, is_overdue).await;
-                desk.update(|dossier| desk.on_reply(&job, seat, pass, outcome, dossier));
+                desk.update(|dossier| {
+                    if matches!(&outcome, Outcome::Refused(refusal) if refusal.message.contains("count/pods=")) {
+                        dossier.crowded.insert(seat.slot, choices);
+                    }
+                    desk.on_reply(&job, seat, pass, outcome, dossier);
+                });
             });
         }
     }

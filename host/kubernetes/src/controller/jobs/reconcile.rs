@@ -53,6 +53,7 @@ impl Desk {
             seats: &dossier.pods.seats,
             creating: &dossier.creating,
             tried: &dossier.tried,
+            crowded: dossier.crowded.keys().copied().collect(),
             is_held_up: !may_create || !dossier.tried.is_empty(),
             is_namespace_going: dossier.is_namespace_going,
             now: Timestamp::now(),

@@ -33,6 +33,8 @@ pub(super) struct Scene<'a> {
     pub(super) creating: &'a BTreeSet<u32>,
     /// The slots whose create failed, and may have landed all the same.
     pub(super) tried: &'a BTreeSet<u32>,
+    /// The slots whose create a quota on `count/pods` has refused. It counts a deleted pod until that is gone.
+    pub(super) crowded: Vec<u32>,
     /// Whether the last create could not be made.
     pub(super) is_held_up: bool,
     pub(super) is_namespace_going: bool,
@@ -198,6 +200,7 @@ impl Scene<'_> {
         let is_set_aside = pod.state == State::Withdrawn && pod.tracked;
         (is_set_aside || pod.ruling().is_some_and(|ruling| ruling.action == Action::Retry))
             && self.last_launch(pod.seat.slot) <= pod.seat.launch
+            && !(pod.deleted && self.crowded.contains(&pod.seat.slot))
     }
 }
 

@@ -29,7 +29,17 @@ impl World {
         let pods = self.pods.iter().filter(|pod| pod.tracked || !pod.has_ended()).collect();
         let (none, now) = (BTreeSet::new(), Timestamp::UNIX_EPOCH);
         let (job, seats, creating, tried) = (&self.job, &seats, &none, &none);
-        plan(&Scene { job, pods, seats, creating, tried, is_held_up: false, is_namespace_going: false, now })
+        plan(&Scene {
+            job,
+            pods,
+            seats,
+            creating,
+            tried,
+            crowded: Vec::new(),
+            is_held_up: false,
+            is_namespace_going: false,
+            now,
+        })
     }
 
     fn run(mut self) -> Self {
