@@ -25,7 +25,8 @@ fn new_names_the_project_and_the_next_commands() {
     let new = scratch.retrial(&["strategy", "new", "deep/My Triage", "--lang", "Rust"]).finish();
     new.exits(0).says("src/lib.rs").says("cd 'deep/My Triage'\n  retrial strategy build");
     assert!(scratch.read("deep/My Triage/Cargo.toml").contains(r#"name = "my-triage""#));
-    scratch.retrial(&["strategy", "test", "deep/My Triage"]).finish().exits(2).says("build the strategy first");
+    let test = scratch.retrial(&["strategy", "test", "absent.wasm", "deep/My Triage/cases.yaml"]).finish();
+    test.exits(2).says("build the strategy first");
 }
 
 #[test]

@@ -35,8 +35,10 @@ fn expectation(case: &str) -> Expected {
 
 fn check(scratch: &Scratch, file: &str) {
     let case = repository("tests/cases").join(file);
-    let expected = expectation(&fs::read_to_string(&case).unwrap());
-    let run = scratch.run_file(case).args(&expected.flags).finish();
+    let text = fs::read_to_string(&case).unwrap();
+    let (expected, backend) =
+        (expectation(&text), if text.contains("\nkind:") { scratch.names_backend() } else { &[] });
+    let run = scratch.run_file(case).args(backend).args(&expected.flags).finish();
 
     run.exits(expected.exit);
     for words in &expected.says {

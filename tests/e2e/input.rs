@@ -33,6 +33,16 @@ fn paths_are_relative_to_the_task_file() {
 }
 
 #[test]
+fn every_row_of_a_sheet_of_one_column_is_a_task() {
+    let scratch = Scratch::new();
+    scratch.write("regions.csv", "region\nchr1|100\nchr2|200\n");
+    let run = scratch.run("tasks: [{name: call, each: {csv: regions.csv}, script: echo $region}]").finish();
+    for region in ["chr1|100", "chr2|200"] {
+        assert_eq!(scratch.log(&run.exits(0).launches(&format!("call[{region}]"))[0]), format!("{region}\n"));
+    }
+}
+
+#[test]
 fn the_backend_flag_wins_over_the_file() {
     let scratch = Scratch::new();
     let tasks = "backend: kubernetes\ntasks: [{name: a, image: busybox:1.36, script: 'true'}]";

@@ -9,12 +9,12 @@ use crate::harness::{Finished, GATE, Running, Scratch, assert_holds, binary, rep
 
 const JOURNAL: &str = "state/journal.jsonl";
 
-fn resume(scratch: &Scratch, tasks: &str) -> Finished {
+pub(crate) fn resume(scratch: &Scratch, tasks: &str) -> Finished {
     scratch.run(tasks).args(["--resume"]).finish()
 }
 
 /// The lines that tasks have added to the file `ran` since it was last asked for, sorted.
-fn ran(scratch: &Scratch) -> Vec<String> {
+pub(crate) fn ran(scratch: &Scratch) -> Vec<String> {
     let text = fs::read_to_string(scratch.path("ran")).unwrap_or_default();
     scratch.write("ran", "");
     let mut lines: Vec<_> = text.lines().map(str::to_owned).collect();
@@ -22,7 +22,7 @@ fn ran(scratch: &Scratch) -> Vec<String> {
     lines
 }
 
-fn kill_when_it_ran(scratch: &Scratch, mut run: Running, line: &str) {
+pub(crate) fn kill_when_it_ran(scratch: &Scratch, mut run: Running, line: &str) {
     run.wait_for(line, |_| fs::read_to_string(scratch.path("ran")).ok()?.contains(line).then_some(()));
     run.signal(Signal::KILL);
     run.finish();
@@ -59,7 +59,7 @@ tasks:
     resume(scratch, &mended).exits(0);
     assert_eq!(ran(scratch), [""; 0]);
     scratch.run(&mended).args(["--resume", "--rerun-ignored"]).finish().exits(0);
-    assert_eq!(ran(scratch), ["optional"]);
+    assert_eq!(ran(scratch), ["after 1", "broken 1", "optional"]);
 }
 
 fn growing(disk: &str) -> String {

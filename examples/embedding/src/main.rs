@@ -14,7 +14,7 @@ use retrial::{
 use serde_json::json;
 
 fn main() -> Result<ExitCode, Box<dyn Error>> {
-    // The program is its own compile helper, so a component that is costly to compile cannot harm the platform.
+    // A component that is costly to compile cannot harm the platform. On Linux the default does the same by itself.
     if env::args().nth(1).as_deref() == Some("compile-helper") {
         return Ok(retrial::compile_helper());
     }

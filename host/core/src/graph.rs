@@ -113,6 +113,40 @@ impl Graph {
         self.groups[group].clone()
     }
 
+    /// For each group, the groups that it needs whole.
+    pub fn whole_needs(&self) -> Vec<Vec<usize>> {
+        let mut needs = vec![Vec::new(); self.group_count()];
+        for (needed, waiters) in self.after_group.iter().enumerate() {
+            waiters.iter().for_each(|waiters| needs[self.place_of(waiters.tasks.start).0].push(needed));
+        }
+        needs
+    }
+
+    /// Marks each task whose result is out of date, as make would: it needs, at any remove, a task that
+    /// `is_due` to run, or one that was launched after it. `launched` gives the order of launches, and 0 for none.
+    pub fn outdated(&self, is_due: impl Fn(TaskId) -> bool, launched: impl Fn(TaskId) -> u64) -> Vec<bool> {
+        let newest =
+            |tasks: Range<TaskId>| tasks.map(|task| if is_due(task) { u64::MAX } else { launched(task) }).max();
+        let of_groups = self.after_group.iter().zip(self.groups.iter().cloned());
+        let of_tasks = self.after_task.iter().map(|(&task, waiters)| (waiters, task..task + 1));
+        let mut found = Vec::new();
+        for (waiters, needed) in of_groups.chain(of_tasks).filter(|(waiters, _)| !waiters.is_empty()) {
+            let newest = newest(needed).unwrap_or(0);
+            let waiting = waiters.iter().flat_map(|waiters| waiters.tasks.clone());
+            found.extend(waiting.filter(|&task| (1..newest).contains(&launched(task))));
+        }
+        let (mut outdated, mut has_spread) = (vec![false; self.task_count()], vec![false; self.group_count()]);
+        while let Some(task) = found.pop() {
+            if !std::mem::replace(&mut outdated[task], true) {
+                let group = self.place_of(task).0;
+                let of_group = (!std::mem::replace(&mut has_spread[group], true)).then(|| &self.after_group[group]);
+                let waiters = of_group.into_iter().chain(self.after_task.get(&task)).flatten();
+                found.extend(waiters.flat_map(|waiters| waiters.tasks.clone()));
+            }
+        }
+        outdated
+    }
+
     /// A task's group, and its index in that group.
     pub fn place_of(&self, task: TaskId) -> (usize, usize) {
         let group = self.groups.partition_point(|tasks| tasks.end <= task);

@@ -1,9 +1,14 @@
 //! Names and digests that must come out the same when a run is resumed, by any release.
 
-use serde_json::{Value, json};
+use std::{collections::BTreeSet, path::Path};
+
+use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::plan::{Command, Group};
+use crate::{
+    journal::Place,
+    plan::{Command, Group},
+};
 
 /// The name of a task's launch `number`, such as `align-liver-x7k2m9q4td-1`. It is a valid host name.
 pub(crate) fn launch_name(run: &str, task: &str, number: u32) -> String {
@@ -31,6 +36,46 @@ pub(crate) fn work(group: &Group, index: usize) -> String {
     let mut work = json!([command, group.image, group.env, variables, in_pod("containers")]);
     work.sort_all_objects();
     digest(work.to_string().as_bytes(), 20)
+}
+
+/// Fields that say where, how soon and how large a task runs, and not what it does. They may be mended freely.
+#[rustfmt::skip]
+const CIRCUMSTANCES: &[&str] = &[
+    "activeDeadlineSeconds", "affinity", "imagePullPolicy", "imagePullSecrets", "nodeName", "nodeSelector",
+    "priorityClassName", "resources", "schedulerName", "sizeLimit", "terminationGracePeriodSeconds", "tolerations",
+    "topologySpreadConstraints",
+];
+
+/// A digest of what a group's tasks work on: the task file's `folder` as seen from the state folder, the place,
+/// all that the pod brings, and the tasks of each group that it `needs` whole. A success stands while this does too.
+pub(crate) fn context(group: &Group, folder: &Path, place: &Place, needs: &[&str]) -> String {
+    // A cluster's address can change.
+    let namespace = if let Place::Kubernetes { namespace, .. } = place { Some(namespace) } else { None };
+    let pod = group.pod.as_ref().and_then(|pod| essence(&pod["spec"]));
+    let mut context = json!([folder.to_string_lossy(), namespace, pod, group.container, needs]);
+    context.sort_all_objects();
+    digest(context.to_string().as_bytes(), 20)
+}
+
+/// A digest of which tasks a group has, in any order.
+pub(crate) fn members(group: &Group) -> String {
+    let items: BTreeSet<_> = group.items.iter().flatten().map(|item| &item.name).collect();
+    digest(json!([group.name, items]).to_string().as_bytes(), 20)
+}
+
+/// None if nothing is left, as of a container `main` that is there only to be given resources.
+fn essence(value: &Value) -> Option<Value> {
+    match value {
+        Value::Object(fields) => {
+            let kept = fields.iter().filter(|(key, _)| !CIRCUMSTANCES.contains(&key.as_str()));
+            let kept: Map<_, _> = kept.filter_map(|(key, field)| Some((key.clone(), essence(field)?))).collect();
+            Some(Value::from(kept)).filter(|kept| *kept != json!({}) && *kept != json!({"name": "main"}))
+        }
+        Value::Array(items) => {
+            Some(Vec::from_iter(items.iter().filter_map(essence))).filter(|it| !it.is_empty()).map(Value::from)
+        }
+        other => Some(other.clone()),
+    }
 }
 
 /// Five bits a character, from an alphabet that spells no words.
@@ -70,5 +115,25 @@ mod tests {
             |group| group.pod = Some(json!({"spec": {"containers": [{"name": "main", "resources": {}}]}}))
         ));
         assert!(!changed(|group| group.strategy = "retry".into()));
+    }
+
+    #[test]
+    fn all_of_a_pod_is_its_context_but_its_size_and_placement() {
+        let of = |spec: Value| {
+            let group = Group { pod: Some(json!({"spec": spec})), ..Group::default() };
+            context(&group, Path::new(".."), &Place::Local, &[])
+        };
+        let main = |key: &str, value: Value| json!({"containers": [{"name": "main", key: value}]});
+        for spec in [
+            json!({"initContainers": [{"name": "fetch", "args": ["v2"]}]}),
+            json!({"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "b"}}]}),
+            main("volumeMounts", json!([{"name": "data", "mountPath": "/in"}])),
+            main("workingDir", json!("/in")),
+        ] {
+            assert_ne!(of(spec.clone()), of(json!({})), "{spec}");
+        }
+        for spec in [main("resources", json!({"limits": {"memory": "1Gi"}})), json!({"nodeSelector": {"a": "b"}})] {
+            assert_eq!(of(spec.clone()), of(json!({})), "{spec}");
+        }
     }
 }

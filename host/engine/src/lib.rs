@@ -9,6 +9,7 @@ pub mod journal;
 pub mod local;
 pub mod metrics;
 pub mod plan;
+pub mod private;
 pub mod record;
 pub mod run;
 pub mod state;

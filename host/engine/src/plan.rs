@@ -17,6 +17,14 @@ pub struct Plan {
     pub folder: PathBuf,
 }
 
+impl Plan {
+    /// Each task's group and its index in that, in the order of the graph.
+    pub fn tasks(&self) -> impl Iterator<Item = (&Arc<Group>, usize)> {
+        let groups = self.groups.iter().enumerate();
+        groups.flat_map(|(number, group)| (0..self.graph.tasks_of(number).len()).map(move |index| (group, index)))
+    }
+}
+
 /// Tasks that differ only in their item.
 #[derive(Debug, Default)]
 pub struct Group {
@@ -38,6 +46,12 @@ pub struct Group {
     pub container: Option<String>,
     /// What the first launch is given, within the policy's ceilings.
     pub setup: Setup,
+    /// Whether its memory is a limit, and not a request alone.
+    pub limits_memory: bool,
+    /// Whether it is an Indexed Job, whose items are the indexes.
+    pub is_indexed: bool,
+    /// Where a local task runs, if not in the task file's folder.
+    pub working_dir: Option<String>,
     /// The strategy, as the user named it.
     pub strategy: String,
     /// The strategy's parameters, as JSON text.

@@ -3,17 +3,21 @@
 use std::{
     fs::{self, File, TryLockError},
     io,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use crate::{
     backend::Logs,
-    journal::{self, Extent, Writer},
+    identity,
+    journal::{self, Entry, Extent, Fact, Reader, Writer},
+    private,
     record::Record,
 };
 
 const JOURNAL: &str = "journal.jsonl";
 const LOGS: &str = "logs";
+/// All that a run puts in its folder.
+const OURS: [&str; 6] = [JOURNAL, LOGS, "previous", "scripts", "lock", "processes.lock"];
 
 /// A state folder that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -64,13 +68,45 @@ pub fn logs_in(folder: &Path) -> Logs {
     Logs(folder.join(LOGS))
 }
 
+/// The state folder of a task file, if the user names none. It is `.retrial/NAME`, unless another file of that name has it.
+pub fn default_folder(file: &Path) -> PathBuf {
+    let name = file.file_stem().filter(|name| *name != "-").unwrap_or("stdin".as_ref());
+    let plain = Path::new(".retrial").join(name);
+    let source = path_between(&plain, file);
+    let mut own = plain.clone().into_os_string();
+    own.push(format!("-{}", identity::digest(source.as_os_str().as_encoded_bytes(), 6)));
+    let is_anothers = match Reader::open(&journal_in(&plain)).and_then(|mut journal| journal.next_entry()) {
+        Ok(Some(Entry { fact: Fact::Began { source: Some(first), .. }, .. })) => first != source.to_string_lossy(),
+        // The file is then named as it was typed, in this same working folder.
+        Ok(Some(Entry { fact: Fact::Began { file: first, .. }, .. })) => path_between(&plain, first.as_ref()) != source,
+        _ => false,
+    };
+    if is_anothers || Path::new(&own).exists() { own.into() } else { plain }
+}
+
+/// The path from a state folder to a task file. It stays the same when a folder that holds both is moved.
+pub fn path_between(state_folder: &Path, file: &Path) -> PathBuf {
+    // The file itself may be a link, and its tasks run where the link is.
+    let real = |folder: &Path| {
+        let folder = std::path::absolute(Path::new(".").join(folder)).unwrap_or_default();
+        let existing = folder
+            .ancestors()
+            .find_map(|above| Some(above.canonicalize().ok()?.join(folder.strip_prefix(above).ok()?)));
+        existing.unwrap_or(folder)
+    };
+    let (from, to) = (real(state_folder), real(file.parent().unwrap_or(file)));
+    let shared = from.components().zip(to.components()).take_while(|(from, to)| from == to).count();
+    let up = from.components().skip(shared).map(|_| Component::ParentDir);
+    up.chain(to.components().skip(shared)).collect::<PathBuf>().join(file.file_name().unwrap_or_default())
+}
+
 impl State {
     /// Takes the folder, to continue the run in it or, without `resume`, to start a new one.
     pub fn open(folder: &Path, resume: bool) -> Result<Self, Error> {
         let unusable = |cause| Error::Folder(folder.to_owned(), cause);
-        fs::create_dir_all(folder).map_err(unusable)?;
+        private::folder(folder).map_err(unusable)?;
         let (path, Logs(logs)) = (journal_in(folder), logs_in(folder));
-        let lock = File::options().append(true).create(true).open(folder.join("lock")).map_err(unusable)?;
+        let lock = private::append(&folder.join("lock")).map_err(unusable)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Busy(folder.to_owned()),
             TryLockError::Error(cause) => unusable(cause),
@@ -95,17 +131,28 @@ impl State {
             record.run = std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect();
         }
         let writer = Writer::open(&path, extent)?;
-        fs::create_dir_all(logs).map_err(unusable)?;
+        private::folder(&logs).map_err(unusable)?;
+        close_to_others(folder).map_err(unusable)?;
         let folder = std::path::absolute(folder).map_err(unusable)?;
         Ok(Self { folder, record, torn: extent.torn, moved_to, writer, lock })
     }
+}
+
+/// A folder that the user also keeps other things in stays as open as it is, but for what is ours in it.
+fn close_to_others(folder: &Path) -> io::Result<()> {
+    let names: Vec<_> = fs::read_dir(folder)?.map(|entry| entry.map(|it| it.file_name())).collect::<Result<_, _>>()?;
+    if names.iter().all(|name| OURS.iter().any(|ours| name == ours)) {
+        private::close(folder);
+    }
+    OURS.iter().for_each(|name| private::close(&folder.join(name)));
+    Ok(())
 }
 
 /// The journal goes last, so that a move that was cut off is taken up again.
 fn move_aside(folder: &Path, record: &Record) -> io::Result<PathBuf> {
     let run: String = record.run.chars().filter(char::is_ascii_alphanumeric).collect();
     let aside = folder.join("previous").join(format!("{}-{run}", record.span.from.strftime("%Y%m%dT%H%M%SZ")));
-    fs::create_dir_all(&aside)?;
+    private::folder(&aside)?;
     for name in [LOGS, JOURNAL].into_iter().filter(|name| folder.join(name).exists()) {
         fs::rename(folder.join(name), aside.join(name))?;
     }

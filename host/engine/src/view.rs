@@ -96,7 +96,7 @@ impl<'a> OutcomeView<'a> {
     }
 
     /// A launch that failed, with what the strategy and the host made of that.
-    pub fn failed(failure: &'a Failure, reply: &'a Reply, decision: &'a Decision) -> Self {
+    pub fn failed(failure: &'a Failure, reply: Option<&'a Reply>, decision: &'a Decision) -> Self {
         Self {
             outcome: Outcome::Failed,
             class: Some(failure.class),
@@ -109,7 +109,7 @@ impl<'a> OutcomeView<'a> {
             node: failure.node.as_deref(),
             message: failure.message.as_deref(),
             run_time_ms: failure.run_time.map(duration::millis),
-            strategy: Some(reply),
+            strategy: reply,
             decision: Some(decision),
         }
     }
@@ -145,7 +145,7 @@ impl<'a> LaunchView<'a> {
             Some(End::Cancelled) => OutcomeView { outcome: Outcome::Cancelled, ..pending },
             Some(End::Succeeded(run_time)) => OutcomeView::succeeded(node, *run_time),
             Some(End::Failed(failed)) => {
-                OutcomeView { node, ..OutcomeView::failed(&failed.failure, &failed.reply, &failed.decision) }
+                OutcomeView { node, ..OutcomeView::failed(&failed.failure, Some(&failed.reply), &failed.decision) }
             }
         };
         Self {
@@ -185,6 +185,7 @@ pub fn run<'a>(record: &'a Record, logs: &'a Logs) -> impl Serialize + 'a {
         name: &'a str,
         group: &'a str,
         status: &'static str,
+        reused: bool,
         launches: Vec<LaunchView<'a>>,
     }
 
@@ -192,6 +193,7 @@ pub fn run<'a>(record: &'a Record, logs: &'a Logs) -> impl Serialize + 'a {
         name: &task.name,
         group: &task.group,
         status: task.status.map_or("pending", Status::name),
+        reused: task.is_reused(),
         launches: task.made_launches().map(|launch| LaunchView::of(launch, logs)).collect(),
     };
     RunView {

@@ -34,9 +34,9 @@ pub struct Limits {
     /// The size of its component.
     pub component_size: Bytes,
     /// Processor time for compiling it, in whole seconds. On the clock it may take ten times as long.
-    /// Only a [helper](crate::Compiler::Helper) can be held to this.
+    /// It does not bind [`InProcess`](crate::Compiler::InProcess).
     pub compile_time: Duration,
-    /// Memory for compiling it. Only a [helper](crate::Compiler::Helper) on Linux can be held to this.
+    /// Memory for compiling it. It binds only on Linux, and not [`InProcess`](crate::Compiler::InProcess).
     pub compile_memory: Bytes,
     /// The size of the [cache](crate::Options::cache), over all strategies. What was used longest ago makes room.
     pub cache_size: Bytes,

@@ -83,7 +83,8 @@ impl Project {
         let (_turn, scratch, tools) = (turn(), Scratch::new(), tools_of(language));
         let commands = scratch.page(page, &[("triage", &format!("'{FOLDER}'"))]);
         let done = commands.with(|command| _ = command.envs(tools.clone())).finish_slowly();
-        done.exits(0).says("Built").says("9 passed").never_says("is newer than");
+        done.exits(0).says("Built").says("9 passed");
+        assert_eq!(done.stderr.matches("Built").count(), 1, "a component that is current is not built again");
         Self { language, scratch, tools, _turn }
     }
 
@@ -97,7 +98,7 @@ impl Project {
             .has_task("download", json!({"launches": launches}));
 
         self.refuses_to_build(source, ") is no program\n");
-        self.retrial(&["strategy", "test"]).exits(0).says(&format!("{source} is newer than strategy.wasm"));
+        self.retrial(&["strategy", "test"]).exits(1).says("No strategy.wasm was written").never_says("9 passed");
 
         let conformance = repository("tests/conformance");
         let file_name = source.rsplit('/').next().unwrap();

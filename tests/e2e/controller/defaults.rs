@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use std::os::unix::fs::PermissionsExt;
+
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -28,6 +30,12 @@ fn a_job_that_needs_more_memory_gets_it_and_the_usual_tools_work() {
         ["SuccessfulCreate", "Retry", "OOMKilled", "200Mi", "Completed"].iter().all(|words| story.contains(words))
     });
 
+    let killed = format!("pod/{}", install.pods_of("hungry")[0]["metadata"]["name"].as_str().unwrap());
+    let explain = |flags: &[&str]| install.retrial(&["explain", &killed, "--json"]).args(flags).finish().json();
+    let recorded = json!({"action": "retry", "next": {"attempt": 2, "resources": {"memoryBytes": 200 << 20}}});
+    assert_holds(&explain(&[]), json!({"terminationReason": "OOMKilled", "decision": recorded}));
+    assert_holds(&explain(&["--strategy", "ignore"]), json!({"decision": {"action": "ignore"}}));
+
     assert_holds(&install.ends("flaky", "Complete"), json!({"succeeded": 1, "failed": 1}));
     install.tells("flaky", "Retry", "10s");
 
@@ -38,6 +46,12 @@ fn a_job_that_needs_more_memory_gets_it_and_the_usual_tools_work() {
     assert_eq!(controller.metric("retrial_decisions_total", &[("action", "retry")]), 2.0);
     assert_eq!(controller.metric("retrial_failures_total", &[("reason", "OOMKilled")]), 1.0);
     controller.stop(Signal::TERM);
+    let file = install.path("audit").read_dir().unwrap().next().unwrap().unwrap().path();
+    for path in [install.path("audit"), file] {
+        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
+        let report = install.retrial(&["report"]).args([path]).finish();
+        report.exits(2).says("is an audit log").says("retrial replay").never_says("damaged");
+    }
     let replay = |strategy| install.retrial(&["replay", "audit", "--json", "--strategy", strategy]).finish();
     assert_holds(&replay("adaptive").exits(0).json(), json!({"decisions": 2, "changed": []}));
     // The default's `retryOn` lists OOMKilled, so that retry stands, but with no more memory.

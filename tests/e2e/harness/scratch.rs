@@ -38,6 +38,11 @@ impl Scratch {
         self.backend.is_none()
     }
 
+    /// What a manifest needs beside the flags of `run`, since it has no default backend.
+    pub(crate) fn names_backend(&self) -> &'static [&'static str] {
+        if self.is_local() { &["--backend", "local"] } else { &[] }
+    }
+
     pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(name)
     }

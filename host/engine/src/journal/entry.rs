@@ -31,10 +31,23 @@ pub struct Entry {
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[expect(missing_docs, reason = "each variant's sentence covers its fields")]
 pub enum Fact {
-    /// A run began or was resumed, writing this version of the format.
-    Began { format: u32, run: String, file: String, place: Place },
-    /// The file has this group, whose first launches get `setup`.
-    Planned { group: String, tasks: Vec<String>, setup: Arc<Setup> },
+    /// A run began or was resumed, writing this version of the format. `source` leads from the state folder to the file.
+    Began {
+        format: u32,
+        run: String,
+        file: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<String>,
+        place: Place,
+    },
+    /// The file has this group, whose first launches get `setup`. `context` is a digest of what they work on.
+    Planned {
+        group: String,
+        tasks: Vec<String>,
+        setup: Arc<Setup>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        context: Option<Arc<str>>,
+    },
     /// A task that had ended is to run again, with fresh budgets.
     Reopened { task: String },
     /// A launch is about to be created. `work` is a digest of its command, image and environment.

@@ -46,9 +46,8 @@ pub enum Error {
     },
     /// A line is not as it was written.
     #[error(
-        "line {line} of the journal {} is damaged: {problem}. The file was left as it is. Restore it from a copy, or \
-         keep only its first {} lines, after which --resume repeats what the rest recorded",
-        path.display(), line - 1
+        "line {line} of the journal {} is damaged: {problem}. The file was left as it is. {}",
+        path.display(), cure_for_damage(*line)
     )]
     Damaged {
         /// The journal.
@@ -58,6 +57,9 @@ pub enum Error {
         /// What is wrong with it.
         problem: String,
     },
+    /// The file is a controller's, and holds no run.
+    #[error("{} is an audit log of the controller, and no run's journal: `retrial replay` reads it", .0.display())]
+    Audit(PathBuf),
     /// A later release wrote the file.
     #[error("the journal {} has format {format}, and this retrial reads up to {FORMAT}: upgrade retrial", path.display())]
     Newer {
@@ -66,4 +68,15 @@ pub enum Error {
         /// Its version.
         format: u32,
     },
+}
+
+/// None of it loses anything, since the file may be whole and of another kind.
+fn cure_for_damage(line: u64) -> String {
+    match line - 1 {
+        0 => "If it is no journal, name a run's state folder. If it is, restore it from a copy".to_owned(),
+        whole => format!(
+            "Restore it from a copy. Or move it to a safe place and put a copy of its first {whole} lines where it \
+             was: --resume then repeats what the rest recorded"
+        ),
+    }
 }

@@ -4,7 +4,7 @@ use super::*;
 
 fn entries() -> Vec<Entry> {
     let facts = [
-        Fact::Began { format: FORMAT, run: "r".into(), file: "tasks.yaml".into(), place: Place::Local },
+        Fact::Began { format: FORMAT, run: "r".into(), file: "tasks.yaml".into(), source: None, place: Place::Local },
         Fact::Skipped { task: "line\nbreak, \"quote\" and é".into() },
         Fact::Ended { status: RunStatus::Succeeded },
     ];

@@ -9,6 +9,7 @@ use std::{
 };
 
 use super::{Entry, Error, Extent, line};
+use crate::private;
 
 /// Appends to a journal. An appended entry outlasts this process; a [`Syncer`] makes it outlast the machine.
 pub struct Writer(Arc<Shared>);
@@ -28,7 +29,7 @@ impl Writer {
     /// Opens the journal at `path`, or makes it, to write after the `whole` part.
     pub fn open(path: &Path, whole: Extent) -> Result<Self, Error> {
         let open = || {
-            let file = File::options().append(true).create(true).open(path)?;
+            let file = private::append(path)?;
             if whole.torn {
                 file.set_len(whole.bytes)?;
             }

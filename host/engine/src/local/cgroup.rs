@@ -66,6 +66,9 @@ impl Hierarchy {
     /// one there, as in a container or a delegated scope, we step down into a child.
     fn prepare(&self) -> io::Result<()> {
         let Self::V2(folder) = self else { return Ok(()) };
+        if is_kept_by_systemd(folder) {
+            return Err(io::Error::other("systemd would stop this unit at the first kill, as it lacks Delegate=yes"));
+        }
         let (control, us) = (folder.join("cgroup.subtree_control"), std::process::id().to_string());
         if fs::read_to_string(&control)?.split_whitespace().any(|name| name == "memory") {
             return Ok(());
@@ -116,6 +119,13 @@ impl Hierarchy {
     }
 }
 
+/// Whether this is the cgroup of a unit that systemd has not delegated. It marks those that it has since version 251.
+fn is_kept_by_systemd(folder: &Path) -> bool {
+    let is_marked = |name| rustix::fs::getxattr(folder, name, &mut [0; 8]).is_ok();
+    folder.extension().is_some_and(|kind| kind == "service" || kind == "scope")
+        && !["user.delegate", "trusted.delegate"].into_iter().any(is_marked)
+}
+
 impl Cgroup {
     /// Whether the kernel has killed one of its processes for memory.
     pub(super) fn has_killed(&self) -> bool {
@@ -141,6 +151,18 @@ mod tests {
 
     const V1: &str = "35 30 0:31 /docker/abc /sys/fs/cgroup/memory rw,nosuid shared:9 - cgroup cgroup rw,memory\n";
     const V2: &str = "31 25 0:27 / /sys/fs/cgroup rw,nosuid - cgroup2 cgroup2 rw,nsdelegate\n";
+
+    /// A plain folder stands in for the cgroup, since the tests' machine has v1 and no systemd.
+    #[test]
+    fn a_unit_of_systemd_is_used_only_if_it_is_delegated() {
+        let parent = tempfile::tempdir().unwrap();
+        let unit = parent.path().join("nightly.service");
+        fs::create_dir(&unit).unwrap();
+        fs::write(unit.join("cgroup.subtree_control"), "cpu memory").unwrap();
+        assert!(Hierarchy::V2(unit.clone()).prepare().unwrap_err().to_string().contains("Delegate=yes"));
+        rustix::fs::setxattr(&unit, "user.delegate", b"1", rustix::fs::XattrFlags::empty()).unwrap();
+        Hierarchy::V2(unit).prepare().unwrap();
+    }
 
     #[test]
     fn our_cgroup_is_found_wherever_the_memory_controller_is() {

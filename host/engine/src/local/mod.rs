@@ -5,8 +5,8 @@
 
 use std::{
     collections::HashMap,
-    fs::{self, File},
-    io::{self, Read, Seek, SeekFrom},
+    fs::File,
+    io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
@@ -23,7 +23,7 @@ use crate::{
     backend::{Adoption, Backend, Event, Launch, Logs, Obstacle, Refusal, Reporter},
     identity,
     plan::{Command, script_command},
-    state,
+    private, state,
 };
 
 mod cgroup;
@@ -67,12 +67,12 @@ impl Processes {
         use_cgroups: bool,
     ) -> io::Result<Self> {
         let (scripts, lock) = (state_folder.join("scripts"), state_folder.join("processes.lock"));
-        let held = File::create(&lock)?;
+        let held = private::create(&lock)?;
         if held.try_lock().is_err() {
             tracing::debug!("waiting for the processes of the last run to die");
             held.lock()?;
         }
-        fs::create_dir_all(&scripts)?;
+        private::folder(&scripts)?;
         Ok(Self {
             supervisor_command,
             folder: folder.to_owned(),
@@ -98,19 +98,26 @@ impl Processes {
     }
 
     fn job(&self, launch: &Launch) -> io::Result<Job> {
-        let words = match &launch.group.command {
-            Command::Program(words) | Command::Pod(words) => words.clone(),
+        let (group, env) = (&launch.group, launch.environment());
+        // The group's own variables were expanded when the file was read. These are known only now.
+        let of_launch = || env.iter().filter(|(name, _)| !group.env.contains_key(*name));
+        let expanded = |word: &String| {
+            of_launch().fold(word.clone(), |word, (name, value)| word.replace(&format!("$({name})"), value))
+        };
+        let words = match &group.command {
+            Command::Program(words) => words.clone(),
+            Command::Pod(words) => words.iter().map(expanded).collect(),
             Command::Script(script) => script_command(script, &self.save(script)?),
         };
-        let resources = &launch.setup.resources;
+        let memory = launch.setup.resources.memory.filter(|_| group.limits_memory);
         Ok(Job {
             words,
-            env: launch.environment(),
-            folder: self.folder.clone().into(),
+            env,
+            folder: group.working_dir.as_ref().map_or_else(|| self.folder.clone(), |own| self.folder.join(own)).into(),
             log: self.logs.of(&launch.name).into(),
-            memory: resources.memory,
-            time: resources.time,
-            cgroups: resources.memory.and(self.cgroups.as_ref().ok()).cloned(),
+            memory,
+            time: launch.setup.resources.time,
+            cgroups: memory.and(self.cgroups.as_ref().ok()).cloned(),
         })
     }
 
@@ -121,7 +128,7 @@ impl Processes {
             return Ok(path.clone());
         }
         let path = self.scripts.join(identity::digest(script.as_bytes(), 20));
-        fs::write(&path, script)?;
+        private::create(&path)?.write_all(script.as_bytes())?;
         let path = path.into_os_string().into_string().map_err(|_| io::Error::other("its path is not UTF-8"))?;
         Ok(saved.entry(script.to_owned()).or_insert(path).clone())
     }

@@ -148,7 +148,7 @@ async fn when(at: Option<Instant>) {
 }
 
 fn start(job: &Job) -> Result<Task, Unstarted> {
-    let log = File::create(&job.log).and_then(|log| Ok((log.try_clone()?, log)));
+    let log = crate::private::create(job.log.as_ref()).and_then(|log| Ok((log.try_clone()?, log)));
     let (output, errors) = log.map_err(|cause| Unstarted::NoLog(cause.to_string()))?;
     let (program, arguments) =
         job.words.split_first().ok_or_else(|| Unstarted::Broken("there is no command".to_owned()))?;

@@ -32,6 +32,7 @@ pub struct Record {
     /// How many creates were refused for a passing cause.
     pub refused_creates: u64,
     in_backoff: bool,
+    launches: u64,
     tasks: Vec<Task>,
     by_name: HashMap<Arc<str>, usize>,
     /// The tasks of the latest file, in its order.
@@ -60,6 +61,10 @@ impl Record {
     pub fn read(path: &Path) -> Result<(Self, Extent), journal::Error> {
         let (mut record, mut reader) = (Self::default(), Reader::open(path)?);
         while let Some(entry) = reader.next_entry()? {
+            // Only the controller begins with no task file.
+            if matches!(&entry.fact, Fact::Began { file, .. } if file.is_empty()) {
+                return Err(journal::Error::Audit(path.to_owned()));
+            }
             record.apply(&entry).map_err(|problem| reader.damaged(problem))?;
         }
         Ok((record, reader.extent()))
@@ -95,7 +100,7 @@ impl Record {
         match fact {
             Fact::Began { run, file, place, .. } => self.begin(at, run, file, place),
             _ if self.place.is_none() => return Err("a journal starts with a `began` record".to_owned()),
-            Fact::Planned { group, tasks, setup } => self.plan(group.as_str().into(), tasks, setup),
+            Fact::Planned { group, tasks, setup, context } => self.plan(group.as_str().into(), tasks, setup, context),
             Fact::Reopened { task } => {
                 let task = self.task_mut(task)?;
                 (task.status, task.retry) = (None, None);
@@ -152,7 +157,7 @@ impl Record {
         self.tasks.iter_mut().for_each(Task::outlive_run);
     }
 
-    fn plan(&mut self, group: Arc<str>, names: &[String], setup: &Arc<Setup>) {
+    fn plan(&mut self, group: Arc<str>, names: &[String], setup: &Arc<Setup>, context: &Option<Arc<str>>) {
         for name in names {
             let index = *self.by_name.entry(name.as_str().into()).or_insert_with_key(|name| {
                 self.tasks.push(Task { name: name.clone(), launched_on: setup.clone(), ..Task::default() });
@@ -160,12 +165,16 @@ impl Record {
             });
             let task = &mut self.tasks[index];
             (task.group, task.basis, task.is_planned) = (group.clone(), setup.clone(), true);
+            task.context.clone_from(context);
+            // A journal that has no contexts gets them as they are at its first resume.
+            task.launched_in = task.launched_in.take().or_else(|| context.clone());
             self.planned.push(index);
         }
     }
 
     fn launch(&mut self, task: &str, name: &str, attempt: u32, setup: &Setup, work: &str) -> Result<(), String> {
-        let task = self.task_mut(task)?;
+        self.launches += 1;
+        let (number, task) = (self.launches, self.task_mut(task)?);
         if task.open_launch().is_some() {
             return Err(format!("task `{}` already has an open launch", task.name));
         }
@@ -175,6 +184,7 @@ impl Record {
             retry.standing.setup = (*setup).clone();
         }
         (task.work, task.launched_on) = (Some(work.into()), task.basis.clone());
+        (task.launched_in, task.launched_as, task.is_from_before) = (task.context.clone(), number, false);
         task.names_used += 1;
         task.launches.reserve_exact(1);
         let name = name.to_owned();

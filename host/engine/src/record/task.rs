@@ -25,6 +25,13 @@ pub struct Task {
     pub(crate) names_used: u32,
     /// The digest of what its latest launch ran.
     pub(crate) work: Option<Box<str>>,
+    /// The digest of what the file has it work on, and the same when it was last launched.
+    pub(crate) context: Option<Arc<str>>,
+    pub(crate) launched_in: Option<Arc<str>>,
+    /// The number of its latest launch among all of the run's; 0 for none.
+    pub(crate) launched_as: u64,
+    /// Whether it had succeeded when the run was last resumed.
+    pub(super) is_from_before: bool,
     /// What its next launch inherits; none until it has failed.
     pub(crate) retry: Option<Box<Retry>>,
     /// What the file gives its first launch.
@@ -128,6 +135,11 @@ impl Launch {
 }
 
 impl Task {
+    /// Whether its success is one from before the run was last resumed.
+    pub fn is_reused(&self) -> bool {
+        self.is_from_before && self.status == Some(Status::Succeeded)
+    }
+
     /// The launch that has not ended.
     pub fn open_launch(&self) -> Option<&Launch> {
         self.launches.last().filter(|launch| launch.end.is_none())
@@ -150,7 +162,7 @@ impl Task {
 
     /// Notes that the process which ran the task has gone.
     pub(super) fn outlive_run(&mut self) {
-        self.is_planned = false;
+        (self.is_planned, self.is_from_before) = (false, self.status == Some(Status::Succeeded));
         self.status.take_if(|status| matches!(status, Status::Skipped | Status::Cancelled));
         if let Some(launch) = self.launches.last_mut().filter(|launch| launch.create == Create::Sent) {
             launch.create = Create::Unheard;

@@ -4,7 +4,7 @@ use super::*;
 use crate::journal::FORMAT;
 
 fn began() -> Fact {
-    Fact::Began { format: FORMAT, run: "run".into(), file: "tasks.yaml".into(), place: Place::Local }
+    Fact::Began { format: FORMAT, run: "run".into(), file: "tasks.yaml".into(), source: None, place: Place::Local }
 }
 
 fn refused(cause: Obstacle) -> Fact {
@@ -14,7 +14,7 @@ fn refused(cause: Obstacle) -> Fact {
 /// How many launches are reported, when these facts come between a launch and its cancellation.
 fn launches_after(facts: &[Fact]) -> usize {
     let (task, setup) = (|| "a".to_owned(), Setup::default());
-    let planned = Fact::Planned { group: task(), tasks: vec![task()], setup: setup.clone().into() };
+    let planned = Fact::Planned { group: task(), tasks: vec![task()], setup: setup.clone().into(), context: None };
     let launched = Fact::Launched { task: task(), launch: "a-1".into(), attempt: 1, setup, work: String::new() };
     let mut record = Record::default();
     for fact in [&[began(), planned, launched], facts, &[Fact::Cancelled { task: task() }]].concat() {

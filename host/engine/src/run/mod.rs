@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -31,6 +32,7 @@ mod end;
 mod launch;
 mod news;
 mod observer;
+mod resume;
 
 pub use observer::{Observer, Progress};
 
@@ -43,6 +45,8 @@ pub struct Settings {
     pub plan: Arc<Plan>,
     /// The task file's name, for the record.
     pub file: String,
+    /// The path from the state folder to the task file.
+    pub source: PathBuf,
     /// The strategy of each group.
     pub strategies: Vec<Arc<dyn Strategy>>,
     /// Where launches run.
@@ -55,6 +59,8 @@ pub struct Settings {
     pub backoff: backoff::Config,
     /// Whether a resume also gives ignored tasks another go.
     pub rerun_ignored: bool,
+    /// The tasks and groups that a resume runs again in any case.
+    pub rerun: Vec<String>,
     /// Stops the tasks and ends the run.
     pub interrupt: CancellationToken,
 }

@@ -94,10 +94,7 @@ impl Events {
 impl Heard {
     pub(crate) fn added_to(&self, observation: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
         let Some(events) = &self.0 else { return observation.without_event() };
-        events.iter().fold(observation.clone(), |before, (reason, message)| match reason.as_str() {
-            "Evicted" => before.with_eviction(pod, message, rules),
-            _ => before.with_event(reason, message, now),
-        })
+        observation.with_events(pod, events, now, rules)
     }
 }
 
@@ -131,7 +128,7 @@ fn is_silent(pod: &Pod) -> bool {
         && waits.iter().all(|wait| ordinary(wait.reason.as_deref()))
 }
 
-fn telling(mut events: Vec<Event>) -> Vec<(String, String)> {
+pub(crate) fn telling(mut events: Vec<Event>) -> Vec<(String, String)> {
     events.retain(|event| match (event.type_.as_deref(), event.reason.as_deref().unwrap_or_default()) {
         (Some("Warning"), reason) => !HARMLESS.contains(&reason),
         (_, reason) => PROGRESS.contains(&reason),

@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use retrial_engine::private;
 use tokio::{
     fs,
     io::{AsyncWriteExt, BufWriter},
@@ -136,9 +137,9 @@ async fn save(
     let draft = file.with_added_extension(draft_extension);
     let mut stop = std::pin::pin!(stop);
     let written: io::Result<_> = async {
-        fs::create_dir_all(file.parent().unwrap_or(file)).await?;
+        private::folder(file.parent().unwrap_or(file))?;
         // The kubelet may send each line by itself.
-        let mut output = BufWriter::with_capacity(64 * 1024, fs::File::create(&draft).await?);
+        let mut output = BufWriter::with_capacity(64 * 1024, fs::File::from_std(private::create(&draft)?));
         let outcome = loop {
             let chunk = tokio::select! { chunk = stream.next() => chunk, () = &mut stop => Ok(None) };
             let Ok(Some(chunk)) = &chunk else { break chunk.map(drop) };

@@ -149,6 +149,13 @@ impl Cluster {
         })
     }
 
+    /// The Events of the pod with this UID, as far as they can be read.
+    pub async fn events(&self, uid: &str) -> Vec<Value> {
+        let path = self.path(&format!("events?fieldSelector=involvedObject.uid={uid}"));
+        let mut list: Value = Retries::briefly(|| self.get(&path)).await.unwrap_or_default();
+        serde_json::from_value(list["items"].take()).unwrap_or_default()
+    }
+
     /// kube's own client, for a single request that keeps to the pace.
     pub(crate) async fn client_in_turn(&self) -> Client {
         self.pace.wait().await;

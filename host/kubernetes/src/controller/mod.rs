@@ -22,6 +22,7 @@ use retrial_engine::{journal::Audit, metrics::Metrics, strategy::Strategies};
 use tokio::{sync, time::timeout};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::jobs::recorded_decision;
 use self::{books::Books, catalog::Catalog, lease::Lease};
 pub use self::{
     catalog::{DefaultStrategy, set_limit},

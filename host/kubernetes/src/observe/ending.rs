@@ -76,7 +76,7 @@ fn doubt_about_memory(container: &Container, exit: Exit) -> &'static str {
     if exit.code() == 0 {
         "A process in the container was killed for memory, though the first process went on to exit with 0"
     } else if !container.has_memory_limit() {
-        "The container has no memory limit, so it may be the node that ran out"
+        "The pod shows no memory limit for the container, so it may be the node that ran out"
     } else {
         ""
     }

@@ -143,6 +143,17 @@ pub fn snapshot(pod: &Pod, container: Option<&str>, now: Timestamp) -> Observati
     Observation::default().after(pod, Timers::stopped(now), &rules)
 }
 
+/// As [`snapshot`], with the reason and the message of each of the pod's Events, oldest first.
+pub(crate) fn snapshot_with(
+    pod: &Pod,
+    container: Option<&str>,
+    events: &[(String, String)],
+    now: Timestamp,
+) -> Observation {
+    let rules = Rules { container: container.map(str::to_owned), ..Rules::default() };
+    snapshot(pod, container, now).with_events(pod, events, now, &rules).after(pod, Timers::stopped(now), &rules)
+}
+
 impl Observation {
     /// How the pod ended, if it has.
     pub fn verdict(&self) -> Option<&Verdict> {
@@ -183,6 +194,14 @@ impl Observation {
         next
     }
 
+    /// Takes in the reason and the message of each of the pod's Events, oldest first.
+    pub(crate) fn with_events(&self, pod: &Pod, events: &[(String, String)], now: Timestamp, rules: &Rules) -> Self {
+        events.iter().fold(self.clone(), |before, (reason, message)| match reason.as_str() {
+            "Evicted" => before.with_eviction(pod, message, rules),
+            _ => before.with_event(reason, message, now),
+        })
+    }
+
     /// Forgets the pod's Event, which may no longer hold, so that no grace runs out on it.
     pub(crate) fn without_event(&self) -> Self {
         let mut next = self.clone();
@@ -191,7 +210,7 @@ impl Observation {
     }
 
     /// Takes in an `Evicted` Event. If the task then exits with 0, nothing else shows that it passed a storage limit.
-    pub(crate) fn with_eviction(&self, pod: &Pod, message: &str, rules: &Rules) -> Self {
+    fn with_eviction(&self, pod: &Pod, message: &str, rules: &Rules) -> Self {
         let (mut next, view) = (self.clone(), View::new(pod, rules.container.as_deref()));
         if let (Some(Verdict::Succeeded { .. }), Some(failure)) = (&self.verdict, disruption::over_disk(&view, message))
         {

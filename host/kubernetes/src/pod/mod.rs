@@ -3,6 +3,7 @@
 //! Pods are JSON here, so that the fields of a newer Kubernetes survive.
 
 mod amounts;
+pub(crate) mod index;
 pub(crate) mod json;
 mod resources;
 mod setup;
@@ -15,9 +16,13 @@ use retrial_engine::{
 use serde_json::{Value, json};
 
 use self::json::{Object, list, map};
-pub use self::setup::{apply, setup_of, setup_of_json};
-pub(crate) use self::{
+pub use self::{
+    index::INDEX_VARIABLE,
     resources::has_memory_limit,
+    setup::{apply, setup_of, setup_of_json},
+};
+pub(crate) use self::{
+    index::write_index,
     setup::{as_admitted, with_defaults},
 };
 use crate::observe::{CONTAINERS_ANNOTATION, DEFAULT_CONTAINER_ANNOTATION, INIT_CONTAINERS_ANNOTATION, task_container};
@@ -103,6 +108,9 @@ pub(crate) fn template(launch: &Launch, run: &str) -> Result<Value, Error> {
     let name = container_name(&pod, named_container(group));
     write_command(json::root(&mut pod)?, group, &name)?;
     resources::declare(&mut pod, &name, &group.setup.resources)?;
+    if group.is_indexed {
+        write_index(json::root(&mut pod)?, &group.name, launch.index.try_into().unwrap_or(u32::MAX))?;
+    }
     Ok(pod)
 }
 

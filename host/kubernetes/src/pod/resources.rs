@@ -165,8 +165,9 @@ fn amount(resource: &str, amounts: Amounts) -> Option<u64> {
     if resource == CPU { amounts.request_or_limit() } else { amounts.limit_or_request() }
 }
 
-pub(crate) fn has_memory_limit(pod: &Value, container: &str) -> bool {
-    let Amounts { own, shared } = amounts(pod, container, MEMORY);
+/// Whether a limit bounds the memory of the task, whose container may be named.
+pub fn has_memory_limit(pod: &Value, container: Option<&str>) -> bool {
+    let Amounts { own, shared } = amounts(pod, &super::container_name(pod, container), MEMORY);
     own.limit.or(shared.limit).is_some()
 }
 

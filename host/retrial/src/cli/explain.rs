@@ -26,9 +26,9 @@ pub(crate) struct Args {
     /// A file of pods as JSON or YAML, `-` for standard input, or pod/NAME on the cluster
     #[arg(value_name = "FILE|-|pod/NAME", required = true)]
     sources: Vec<PathBuf>,
-    /// The strategy to ask: a .wasm file, a shipped strategy or an action
-    #[arg(long, value_name = "STRATEGY", default_value = "terminate")]
-    strategy: String,
+    /// The strategy to ask: a .wasm file, a shipped strategy or an action [default: the controller's recorded decision, else terminate]
+    #[arg(long, value_name = "STRATEGY")]
+    strategy: Option<String>,
     /// The strategy's parameters, as JSON or YAML
     #[arg(long, value_name = "TEXT")]
     params: Option<String>,
@@ -50,21 +50,37 @@ pub(crate) struct Args {
     cluster: ClusterArgs,
 }
 
+impl Args {
+    fn strategy(&self) -> &str {
+        self.strategy.as_deref().unwrap_or("terminate")
+    }
+
+    fn asks_what_if(&self) -> bool {
+        self.strategy.is_some() || self.params.is_some() || !self.retry_on.is_empty() || self.attempt.is_some()
+    }
+}
+
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let judge = Judge::new(&args).await?;
     let inputs = input::read(&args).await?;
     for (index, input) in inputs.iter().enumerate() {
         let pod = &input.pod;
-        let ruling = match pod.observation.verdict() {
-            Some(Verdict::Failed(failure)) => Some(judge.rule_on(input, failure).await),
+        let ruling = match (pod.recorded(), pod.observation.verdict()) {
+            (Some((failure, decision)), _) if !args.asks_what_if() => {
+                let mut case = pod.case(failure);
+                case.log_tail.clone_from(&input.log_tail);
+                Some(Ruling { case: case.into(), reply: None, decision })
+            }
+            (Some((failure, _)), _) => Some(judge.rule_on(input, &failure).await),
+            (_, Some(Verdict::Failed(failure))) => Some(judge.rule_on(input, failure).await),
             _ => None,
         };
         if !args.json {
             let gap = if index == 0 { "" } else { "\n" };
-            words::say(&format!("{gap}{}", account::of(pod, ruling.as_ref(), &args.strategy)));
+            words::say(&format!("{gap}{}", account::of(pod, ruling.as_ref(), args.strategy())));
             continue;
         }
-        terminal::print_json(&Line::of(pod, ruling.as_ref()))?;
+        terminal::print_json(&Line::of(pod, ruling.as_ref(), account::why_pending(pod).as_deref()))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -80,7 +96,8 @@ struct Judge {
 /// What was made of one failure.
 struct Ruling {
     case: Arc<Case>,
-    reply: Reply,
+    /// None for a decision that the controller has recorded.
+    reply: Option<Reply>,
     decision: Decision,
 }
 
@@ -90,7 +107,7 @@ impl Judge {
         let retry_on: Vec<_> = names.map(str::to_owned).collect();
         retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
         let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
-        let strategy = Loader::with(args.limits.limits())?.load(&args.strategy, Path::new("")).await?;
+        let strategy = Loader::with(args.limits.limits())?.load(args.strategy(), Path::new("")).await?;
         Ok(Self { strategy, params, retry_on, attempt: args.attempt })
     }
 
@@ -102,7 +119,7 @@ impl Judge {
         case.log_tail = input.log_tail.clone();
         let case = Arc::new(case);
         let crate::Ruling { reply, decision } = self.strategy.decide(case.clone()).await;
-        Ruling { case, reply, decision }
+        Ruling { case, reply: Some(reply), decision }
     }
 }
 
@@ -116,12 +133,12 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn of(pod: &'a Snapshot, ruling: Option<&'a Ruling>) -> Self {
+    fn of(pod: &'a Snapshot, ruling: Option<&'a Ruling>, waits: Option<&'a str>) -> Self {
         let seen = &pod.observation;
         let outcome = match (ruling, seen.verdict()) {
-            (Some(ruling), _) => OutcomeView::failed(&ruling.case.failure, &ruling.reply, &ruling.decision),
+            (Some(ruling), _) => OutcomeView::failed(&ruling.case.failure, ruling.reply.as_ref(), &ruling.decision),
             (_, Some(Verdict::Succeeded { run_time, .. })) => OutcomeView::succeeded(seen.node(), *run_time),
-            _ => OutcomeView::pending(seen.started(), seen.node(), account::why_pending(pod)),
+            _ => OutcomeView::pending(seen.started(), seen.node(), waits),
         };
         Self { pod: pod.name.as_deref(), namespace: pod.namespace.as_deref(), outcome }
     }

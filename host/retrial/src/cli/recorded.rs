@@ -16,6 +16,9 @@ pub(super) fn journal_at(path: &Path) -> anyhow::Result<PathBuf> {
     if let Some(journal) = [path.to_owned(), state::journal_in(path)].into_iter().find(|path| path.is_file()) {
         return Ok(journal);
     }
+    if audit_files(path).is_ok_and(|files| !files.is_empty()) {
+        return Err(Error::Audit(path.to_owned()).into());
+    }
     let inside = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let mut runs: Vec<_> = inside
         .filter(|folder| state::journal_in(folder).is_file())

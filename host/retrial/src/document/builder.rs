@@ -6,9 +6,10 @@ use super::{Entry, Error, Node, Place};
 
 /// Trees are walked and dropped by recursion, so this bounds the stack.
 const MOST_DEPTH: usize = 100;
-const MOST_VALUES: u64 = 50_000_000;
-const MOST_ALIASED_VALUES: u64 = 10_000_000;
-const MOST_ALIASED_BYTES: u64 = 512 << 20;
+/// With what aliases stand for. That is 100,000 tasks of 20 keys, or 10,000 pods.
+const MOST_VALUES: u64 = 5_000_000;
+const MOST_TEXT: u64 = 256 << 20;
+pub(super) const TEMPLATE_CURE: &str = "fill in a template's `{{ }}` beforehand, as `helm template` does";
 
 /// The number of an anchor; 0 for none.
 pub(super) type Anchor = usize;
@@ -49,19 +50,22 @@ pub(super) struct Builder {
     documents: Vec<Node>,
     open: Vec<Open>,
     anchors: HashMap<Anchor, (Node, Extent)>,
-    aliased: Extent,
-    values: u64,
+    whole: Extent,
 }
 
 impl Builder {
     pub(super) fn scalar(&mut self, node: Node, anchor: Anchor) -> Result<(), Error> {
         let bytes = node.as_text().map_or(0, str::len) as u64;
-        self.add(node, Extent { values: 1, bytes, depth: 0 }, anchor)
+        let extent = Extent { values: 1, bytes, depth: 0 };
+        self.count(extent, node.place())?;
+        self.add(node, extent, anchor);
+        Ok(())
     }
 
     pub(super) fn open(&mut self, collection: Collection, place: Place, anchor: Anchor) -> Result<(), Error> {
         self.check_depth(1, &place)?;
         let extent = Extent { values: 1, bytes: 0, depth: 1 };
+        self.count(extent, &place)?;
         self.open.push(Open { collection, place, anchor, extent, children: Vec::new() });
         Ok(())
     }
@@ -70,9 +74,10 @@ impl Builder {
         let Some(Open { collection, place, anchor, extent, children }) = self.open.pop() else { return Ok(()) };
         let node = match collection {
             Collection::List => Node::new_list(place, children),
-            Collection::Map => Node::new_map(place, entries(children)?),
+            Collection::Map => Node::new_map(place, entries(children, self.is_within_an_object())?),
         };
-        self.add(node, extent, anchor)
+        self.add(node, extent, anchor);
+        Ok(())
     }
 
     pub(super) fn alias(&mut self, anchor: Anchor, place: &Place) -> Result<(), Error> {
@@ -80,14 +85,9 @@ impl Builder {
             return Err(place.error("this alias stands inside its own anchor, and would never end: take it out"));
         };
         self.check_depth(extent.depth, place)?;
-        self.aliased.include(extent);
-        if self.aliased.values > MOST_ALIASED_VALUES || self.aliased.bytes > MOST_ALIASED_BYTES {
-            return Err(place.error(format!(
-                "the aliases stand for more than {MOST_ALIASED_VALUES} values or {} MiB of text: use fewer of them",
-                MOST_ALIASED_BYTES >> 20
-            )));
-        }
-        self.add(node, extent, 0)
+        self.count(extent, place)?;
+        self.add(node, extent, 0);
+        Ok(())
     }
 
     pub(super) fn finish(self) -> Vec<Node> {
@@ -98,11 +98,25 @@ impl Builder {
         if self.open.len() + more > MOST_DEPTH { Err(place.error(too_deep())) } else { Ok(()) }
     }
 
-    fn add(&mut self, node: Node, extent: Extent, anchor: Anchor) -> Result<(), Error> {
-        self.values += 1;
-        if self.values > MOST_VALUES {
-            return Err(node.error(format!("the file has more than {MOST_VALUES} values: split it")));
+    fn count(&mut self, extent: Extent, place: &Place) -> Result<(), Error> {
+        self.whole.include(extent);
+        if self.whole.values > MOST_VALUES || self.whole.bytes > MOST_TEXT {
+            let most = format!("{MOST_VALUES} values or {} MiB of text", MOST_TEXT >> 20);
+            return Err(
+                place.error(format!("the file, with what the aliases stand for, has more than {most}: split it"))
+            );
         }
+        Ok(())
+    }
+
+    /// Whether the document has said that it is a Kubernetes object, and we are below its top.
+    fn is_within_an_object(&self) -> bool {
+        let keys =
+            self.open.first().filter(|top| top.collection == Collection::Map).map(|top| top.children.iter().step_by(2));
+        keys.is_some_and(|keys| keys.take(5).any(|key| matches!(key.as_text(), Some("apiVersion" | "kind"))))
+    }
+
+    fn add(&mut self, node: Node, extent: Extent, anchor: Anchor) {
         if anchor != 0 {
             self.anchors.insert(anchor, (node.clone(), extent));
         }
@@ -114,7 +128,6 @@ impl Builder {
             None if node.is_null() => {}
             None => self.documents.push(node),
         }
-        Ok(())
     }
 }
 
@@ -123,16 +136,20 @@ pub(super) fn too_deep() -> String {
 }
 
 /// Pairs keys with values. A map's own keys outrank merged ones, and earlier merged maps later ones.
-fn entries(children: Vec<Node>) -> Result<Vec<Entry>, Error> {
+fn entries(children: Vec<Node>, last_wins: bool) -> Result<Vec<Entry>, Error> {
     let (mut entries, mut merges) = (Vec::with_capacity(children.len() / 2), Vec::new());
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         if key.as_text().is_none() {
-            return Err(key.error(
-                "a list or a map cannot be a key: put text in quotes, and fill in a template's `{{ }}` beforehand",
-            ));
+            return Err(key.error(format!("a list or a map cannot be a key: put text in quotes, and {TEMPLATE_CURE}")));
         }
         if key.as_plain() == Some("<<") { merges.push(value) } else { entries.push(Entry { key, value }) }
+    }
+    if last_wins {
+        // Helm's charts repeat labels, and kubectl takes the last.
+        let mut seen = HashSet::new();
+        entries = entries.into_iter().rev().filter(|entry| seen.insert(entry.name().to_owned())).collect();
+        entries.reverse();
     }
     refuse_duplicates(&entries)?;
     if merges.is_empty() {

@@ -41,6 +41,7 @@ impl Error {
     }
 
     /// The line and the column, both from 1.
+    #[cfg(test)]
     pub(crate) fn position(&self) -> Option<(usize, usize)> {
         self.place.as_ref().map(Place::position)
     }

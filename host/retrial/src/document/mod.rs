@@ -2,10 +2,12 @@
 //!
 //! Knows nothing of tasks. What a scalar means is left to the reader, since only it knows whether
 //! `007` is a number or a name.
+//!
+//! The tree is ours, and not serde's data model, for two reasons. A pod may have any field, and serde gives a scalar of
+//! unknown type either its value or its spelling. And `defaults` are laid under a task with their places, before any type is known.
 
 mod builder;
 mod error;
-mod json;
 mod node;
 mod source;
 #[cfg(test)]
@@ -13,8 +15,11 @@ mod tests;
 mod typed;
 mod yaml;
 
+use std::ops::Range;
+
 pub(crate) use error::Error;
 pub(crate) use node::{Entry, Node};
+use serde::de::IgnoredAny;
 pub(crate) use source::{Place, Source};
 
 /// The documents in `bytes`, which messages call `name`. Empty documents are left out.
@@ -24,17 +29,30 @@ pub(crate) fn parse(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Vec<Node>, 
 
 /// The documents of a text. Empty documents are left out.
 pub(crate) fn documents(source: &Source) -> Result<Vec<Node>, Error> {
-    let text = source.text().trim_start();
-    if text.starts_with("//") {
-        return json::read(source);
+    let mut builder = builder::Builder::default();
+    match json_values(source.text()) {
+        Some((json, values)) => {
+            values.into_iter().try_for_each(|value| yaml::read(source, &json, value, &mut builder))?
+        }
+        None => yaml::read(source, source.text(), 0..source.text().len(), &mut builder)?,
     }
-    if !text.starts_with(['{', '[']) {
-        return yaml::read(source);
+    Ok(builder.finish())
+}
+
+/// If the text is JSON: the same with what YAML would refuse blanked, and where each of its values stands.
+/// One value is YAML too, but a row of them, as `jq` and `kubectl --watch` print it, is not.
+fn json_values(text: &str) -> Option<(String, Vec<Range<usize>>)> {
+    let mut json = Some(text).filter(|text| text.trim_start().starts_with(['{', '[', '/']))?.to_owned();
+    json_strip_comments::strip(&mut json).ok()?;
+    // JSON allows these within a string, as in a message with binary junk, and YAML does not.
+    let json = json.replace('\x7f', "_").replace(|c| ('\u{80}'..='\u{9f}').contains(&c), "__");
+    let json = json.replace(['\u{fffe}', '\u{ffff}'], "___");
+    let (mut row, mut values) = (serde_json::Deserializer::from_str(&json).into_iter::<IgnoredAny>(), Vec::new());
+    while let (start, Some(value)) = (row.byte_offset(), row.next()) {
+        value.ok()?;
+        values.push(row.byte_offset() - json[start..row.byte_offset()].trim_start().len()..row.byte_offset());
     }
-    // YAML may open with a bracket too. If the text is neither, the reader that got further knows best.
-    json::read(source).or_else(|as_json| {
-        yaml::read(source).map_err(|as_yaml| if as_yaml.position() > as_json.position() { as_yaml } else { as_json })
-    })
+    Some((json, values))
 }
 
 /// The Kubernetes objects in these documents, with each `List`, `PodList` or plain list opened.

@@ -118,6 +118,27 @@ impl Node {
         keys.iter().try_fold(self, |node, key| node.get(key))
     }
 
+    /// About how many bytes it takes as JSON values, with each alias written out.
+    pub(crate) fn weight(&self) -> usize {
+        match &self.content {
+            Content::List(items) => items.iter().map(Self::weight).sum::<usize>() + 64,
+            // A map of even one entry takes a whole node of a B-tree.
+            Content::Map(entries) => entries.iter().map(|it| it.key.weight() + it.value.weight()).sum::<usize>() + 640,
+            _ => self.as_text().map_or(0, str::len) + 64,
+        }
+    }
+
+    /// Refuses one task, pod or set of parameters that would take too much memory. Kubernetes stores 1.5 MiB at most.
+    pub(crate) fn check_size(&self) -> Result<(), Error> {
+        const MOST: usize = 128 << 20;
+        if self.weight() > MOST {
+            return Err(
+                self.error(format!("this would take more than {} MiB of memory: put its data in a file", MOST >> 20))
+            );
+        }
+        Ok(())
+    }
+
     /// A scalar's spelling, or an error.
     pub(crate) fn text(&self) -> Result<&str, Error> {
         let cure = "if it is text with `: ` in it or a bracket first, put it in quotes";

@@ -18,14 +18,9 @@ fn refused(bytes: impl Into<Vec<u8>>, line: usize, words: &str) {
 fn every_encoding_and_line_end_gives_the_same_tree() {
     for text in ["name: Zoë\nscript: |\n  a\n  b\n", "{\n\t\"name\":\t\"Zoë\",\n\t\"script\": \"a\\nb\\n\"\n}\n"] {
         for text in ["\n", "\r\n", "\r"].map(|end| text.replace('\n', end)) {
-            let mut files = vec![text.chars().map(|c| c as u8).collect::<Vec<_>>()];
-            for text in [format!("\u{feff}{text}"), text] {
-                files.push(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
-                files.push(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
-                files.push(text.chars().map(u32::from).flat_map(u32::to_le_bytes).collect());
-                files.push(text.chars().map(u32::from).flat_map(u32::to_be_bytes).collect());
-                files.push(text.into_bytes());
-            }
+            let marked = format!("\u{feff}{text}");
+            let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect::<Vec<_>>();
+            let files = [utf16(u16::to_le_bytes), utf16(u16::to_be_bytes), marked.clone().into(), text.into()];
             for file in files {
                 assert_eq!(data(file.clone()), json!([{"name": "Zoë", "script": "a\nb\n"}]), "{file:?}");
             }
@@ -34,9 +29,18 @@ fn every_encoding_and_line_end_gives_the_same_tree() {
 }
 
 #[test]
-fn only_a_guessed_encoding_is_doubted() {
-    assert!(Source::decode("f", b"Zo\xeb".into()).unwrap().doubt().unwrap().contains("Windows-1252"));
-    assert_eq!(Source::decode("f", "Zoë".into()).unwrap().doubt(), None);
+fn no_encoding_is_guessed() {
+    refused(b"a: 1\nb: Zo\xeb", 2, "save the file as UTF-8");
+    refused("a: 1".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(), 1, "save the file as UTF-8");
+    refused(b"PK\x03\x04\x14\0", 1, "a workbook as \"CSV UTF-8\"");
+}
+
+#[test]
+fn within_a_kubernetes_object_the_last_of_two_keys_wins() {
+    assert_eq!(data("kind: Job\nlabels: {a: 1, b: 2, a: 3}"), json!([{"kind": "Job", "labels": {"a": 3, "b": 2}}]));
+    // Two manifests with no `---` between them would lose the first.
+    refused("kind: Job\nspec: 1\nkind: Job\nspec: 2", 3, "given twice");
+    refused("tasks:\n- {a: 1, a: 2}", 2, "given twice");
 }
 
 #[test]
@@ -45,7 +49,7 @@ fn documents_are_read() {
         ("", json!([])),
         ("// a: b\n{\"a\": \"//\" // c\n}", json!([{"a": "//"}])),
         ("---\n# nothing\n---\na: 1\n...\n---\nb: 2\n---\n", json!([{"a": 1}, {"b": 2}])),
-        ("{\"a\": 1}\n\u{feff}{\"b\": [2,]}{\"c\": null}", json!([{"a": 1}, {"b": [2]}, {"c": null}])),
+        ("{\"a\": 1}\n{\"b\": [2,]}{\"c\": null}", json!([{"a": 1}, {"b": [2]}, {"c": null}])),
         ("{\"a\": 1}\n---\n{b: two} # flow", json!([{"a": 1}, {"b": "two"}])),
         (r#"{"a": "\ud83d\ude00 \" \/", "<<": "1"}"#, json!([{"a": "😀 \" /", "<<": "1"}])),
         ("[007, no, 8080, -1.5, 1e3, 0x1F, true, ~]", json!([["007", "no", 8080, -1.5, 1000.0, 31, true, null]])),
@@ -80,7 +84,8 @@ spec:
   activeDeadlineSeconds: 30.0
   volumes: [{secret: {secretName: 123, defaultMode: 0755, optional: off}}]
   containers:
-    - {args: [010, yes, ~], env: [{name: N, value: 1e3}], resources: {limits: {cpu: 0.10}}, newer: '5'}
+    - {args: [010, yes, ~], env: [{name: N, value: 1e3}], resources: {limits: {cpu: 0.10}}, newer: '5',
+       restartPolicyRules: [{exitCodes: {operator: In, values: [42]}}]}
 status: {conditions: [{status: True}], containerStatuses: [{user: {linux: {uid: 0}}}]}";
     let expected = json!({
         "metadata": {"name": "007", "labels": {"a": "no", "b": "1.10", "c": ""}, "creationTimestamp": null},
@@ -91,6 +96,7 @@ status: {conditions: [{status: True}], containerStatuses: [{user: {linux: {uid: 
             "containers": [{
                 "args": ["010", "yes", "~"], "env": [{"name": "N", "value": "1e3"}],
                 "resources": {"limits": {"cpu": "0.10"}}, "newer": "5",
+                "restartPolicyRules": [{"exitCodes": {"operator": "In", "values": [42]}}],
             }],
         },
         "status": {"conditions": [{"status": "True"}], "containerStatuses": [{"user": {"linux": {"uid": 0}}}]},
@@ -121,9 +127,10 @@ fn faults_are_named_where_they_stand() {
     refused("a: &a\n  b: *a", 2, "its own anchor");
     refused("a: 1\n<<: 5", 2, "merges only maps");
     refused("{\"a\": 1,\n\"b\": [1, 2", 2, "cut short");
-    refused("a: 1\nb: \0", 2, "NUL");
+    refused("a: 1\nb: \0", 2, "not text");
+    refused("$ kubectl get pod a -o yaml\nkind: Pod", 1, "is a command");
+    refused("{{- if .Values.on }}\napiVersion: v1", 1, "helm template");
     refused(b"a: Zo\xc3\xab\nb: Zo\xeb", 2, "save the file as UTF-8");
-    assert!(parse("f.xlsx", b"PK\x03\x04").unwrap_err().to_string().contains("save the sheet as CSV"));
 }
 
 #[test]
@@ -142,8 +149,8 @@ fn limits_hold() {
 #[test]
 fn a_file_beyond_the_limit_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    file.as_file().set_len(513 << 20).unwrap();
-    assert!(Source::read(file.path()).err().unwrap().message().contains("larger than 512 MiB"));
+    file.as_file().set_len(65 << 20).unwrap();
+    assert!(Source::read(file.path()).err().unwrap().message().contains("larger than 64 MiB"));
 }
 
 #[test]

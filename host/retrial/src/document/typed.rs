@@ -70,8 +70,9 @@ impl Node {
 }
 
 fn means_text(parent: &str, field: &str) -> bool {
-    // The `uid` of a container's user is a number.
-    parent != "linux" && (TEXT_FIELDS.contains(&field) || TEXT_ENDINGS.iter().any(|ending| field.ends_with(ending)))
+    // The `uid` of a container's user is a number, and so are the `values` of exit codes.
+    !["linux", "exitCodes", "onExitCodes"].contains(&parent)
+        && (TEXT_FIELDS.contains(&field) || TEXT_ENDINGS.iter().any(|ending| field.ends_with(ending)))
 }
 
 /// YAML 1.2, except that a number with a leading zero is taken for a code.

@@ -1,4 +1,6 @@
-//! Reads YAML. No other module names the library.
+//! Reads YAML, and so JSON. No other module names the library.
+
+use std::ops::Range;
 
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, Tag};
 
@@ -10,18 +12,28 @@ use super::{
 const NO_BREAK_SPACE: char = '\u{a0}';
 const NO_BREAK_CURE: &str = "this line has no-break spaces, as text from a web page does: type plain spaces";
 
-pub(super) fn read(source: &Source) -> Result<Vec<Node>, Error> {
+/// Reads a `part` of `text`, whose bytes stand where the source's do.
+pub(super) fn read(source: &Source, text: &str, part: Range<usize>, builder: &mut Builder) -> Result<(), Error> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let mut builder = Builder::default();
-    for event in Parser::new_from_str_with_options(source.text(), options) {
-        let (event, span) = event.map_err(|error| explain(source, &error))?;
-        let place = place_of(source, &span);
+    let (start, text) = (part.start, &text[part]);
+    let place_of = |span: &Span| span.byte_range().map_or(start..start, |bytes| start + bytes.start..start + bytes.end);
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| {
+            let by_character = || text.char_indices().nth(error.marker().index()).map(|(at, _)| at);
+            explain(source, start + error.marker().byte_offset().or_else(by_character).unwrap_or(text.len()), &error)
+        })?;
+        let place = source.place(place_of(&span));
         if let Some(tag) = event.tag().filter(|tag| tag.core_suffix().is_none()) {
-            let (tag, place) = (tag.original(), place_of(source, &span.tag_span().unwrap_or(span)));
+            let (tag, place) = (tag.original(), source.place(place_of(&span.tag_span().unwrap_or(span))));
             return Err(place.error(format!("`{tag}` is a YAML tag that has no meaning here: put text in quotes")));
         }
+        let is_blanked = span.byte_range().and_then(|bytes| text.get(bytes)).is_some_and(|seen| seen != place.text());
         match event {
+            Event::Scalar(_, ScalarStyle::DoubleQuoted, anchor, _) if is_blanked => {
+                let text: String = serde_json::from_str(place.text()).map_err(|error| place.error(error))?;
+                builder.scalar(Node::new_scalar(place, &text, false), anchor)?;
+            }
             Event::Scalar(text, style, anchor, tag) => {
                 builder.scalar(scalar(place, &text, style, tag.as_deref())?, anchor)?;
             }
@@ -32,11 +44,7 @@ pub(super) fn read(source: &Source) -> Result<Vec<Node>, Error> {
             _ => {}
         }
     }
-    Ok(builder.finish())
-}
-
-fn place_of(source: &Source, span: &Span) -> Place {
-    source.place(span.byte_range().unwrap_or_default())
+    Ok(())
 }
 
 fn scalar(place: Place, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Node, Error> {
@@ -55,10 +63,10 @@ fn scalar(place: Place, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Re
     Ok(Node::new_scalar(place, text, plain))
 }
 
-fn explain(source: &Source, error: &ScanError) -> Error {
-    let marker = error.marker();
-    let by_character = || source.text().char_indices().nth(marker.index()).map(|(at, _)| at);
-    let at = marker.byte_offset().or_else(by_character).unwrap_or(source.text().len());
+fn explain(source: &Source, at: usize, error: &ScanError) -> Error {
+    if source.text().starts_with("$ ") {
+        return source.place(0..0).error("this line is a command, and not what it printed: take it out");
+    }
     let place = source.place(at..at);
     let line = place.line().concat();
     let indentation = &line[..line.len() - line.trim_start().len()];
@@ -66,6 +74,10 @@ fn explain(source: &Source, error: &ScanError) -> Error {
         ErrorKind::RecursionLimitExceeded => return place.error(builder::too_deep()),
         _ if line.contains(NO_BREAK_SPACE) => return place.error(NO_BREAK_CURE),
         _ if line.starts_with("```") => "take out the lines that fence a Markdown code block",
+        _ if source.text().contains("{{") && source.text().contains("apiVersion:") => builder::TEMPLATE_CURE,
+        _ if source.text().starts_with(['{', '[']) && !source.text().trim_end().ends_with(['}', ']']) => {
+            "see whether the file was cut short"
+        }
         _ if indentation.contains('\t') => "indent with spaces, not tabs",
         ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInPlainScalar => {
             "indent with spaces, not tabs"

@@ -2,18 +2,20 @@
 
 use retrial_core::{answer::Action, setup::Resources};
 use retrial_engine::plan::Group;
-use retrial_kubernetes::observe::Rules;
+use retrial_kubernetes::{observe::Rules, pod};
 
 use super::{Error, Warnings};
-use crate::document::Place;
+use crate::document::{Node, Place};
 
 pub(super) struct Draft {
-    pub(super) group: Group,
+    pub(super) group: Box<Group>,
     /// Where it is named.
     pub(super) place: Place,
     pub(super) needs: Vec<Need>,
     /// Where its strategy is named.
     pub(super) strategy: Option<Place>,
+    /// Why a local run could not do what it says.
+    pub(super) not_local: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -34,15 +36,27 @@ impl Draft {
             grace,
             ..Group::default()
         };
-        Self { group, place: place.clone(), needs: Vec::new(), strategy: None }
+        Self { group: group.into(), place: place.clone(), needs: Vec::new(), strategy: None, not_local: None }
     }
 
     /// Sets up the first launch: what the pod has, then what the task asks for, within the ceilings.
-    pub(super) fn set_up(&mut self, asked: &Resources, warnings: &mut Warnings) -> Result<(), Error> {
-        let Group { pod, container, setup, policy, name, .. } = &mut self.group;
+    /// `written` is the pod as it stands in the file.
+    pub(super) fn set_up(
+        &mut self,
+        asked: &Resources,
+        written: Option<&Node>,
+        warnings: &mut Warnings,
+    ) -> Result<(), Error> {
+        let Group { pod, container, setup, policy, name, limits_memory, .. } = &mut *self.group;
+        *limits_memory = asked.memory.is_some();
         if let Some(pod) = pod {
-            *setup = retrial_kubernetes::pod::setup_of_json(pod, container.as_deref())
-                .map_err(|error| self.place.error(format!("in the pod of `{name}`: {error}")))?;
+            *setup = pod::setup_of_json(pod, container.as_deref()).map_err(|error| {
+                let pod::Error::Quantity { resource, amount } = &error else {
+                    return self.place.error(format!("in the pod of `{name}`: {error}"));
+                };
+                written.and_then(|pod| value_in(pod, resource, amount)).map_or(&self.place, Node::place).error(&error)
+            })?;
+            *limits_memory |= pod::has_memory_limit(pod, container.as_deref());
         }
         let wanted = asked.or(&setup.resources);
         setup.resources = wanted.at_most(&policy.resource_limits);
@@ -52,4 +66,13 @@ impl Draft {
         }
         Ok(())
     }
+}
+
+/// The value of this key and text, at any depth.
+fn value_in<'a>(node: &'a Node, key: &str, text: &str) -> Option<&'a Node> {
+    let mut children =
+        node.as_list().into_iter().flatten().chain(node.as_map().into_iter().flatten().map(|it| &it.value));
+    node.get(key)
+        .filter(|value| value.as_text() == Some(text))
+        .or_else(|| children.find_map(|it| value_in(it, key, text)))
 }

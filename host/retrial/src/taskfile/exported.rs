@@ -22,7 +22,7 @@ const ADDED: &[&str] = &[
 /// What the scheduler, admission and `kubectl debug` write, and a new pod may not have or must have afresh.
 const PLACEMENT: &[&str] = &["nodeName", "priority", "preemptionPolicy", "overhead", "ephemeralContainers"];
 
-const TOKEN_VOLUME: &str = "kube-api-access-";
+pub(super) const TOKEN_VOLUME: &str = "kube-api-access-";
 
 /// Whether the object has been in a cluster.
 pub(super) fn is_exported(object: &Node) -> bool {

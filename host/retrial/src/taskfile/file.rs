@@ -7,13 +7,11 @@ use retrial_core::{backoff::Config, names};
 
 use super::{
     BackendKind, Draft, Error, MOST_TASKS, Warnings,
+    budget::Budget,
     keys::{Field, Table, described, shaped},
     schema, task, too_many_tasks, values,
 };
 use crate::document::{Entry, Node};
-
-/// Each entry of `tasks` gets a copy of the defaults.
-const MOST_COPIED_BYTES: usize = 1 << 30;
 
 /// What a file says.
 #[derive(Default)]
@@ -23,6 +21,10 @@ pub(super) struct File {
     pub(super) backoff: Config,
     pub(super) namespace: Option<String>,
     pub(super) fail_on_ignore: bool,
+    pub(super) is_manifest: bool,
+    /// How many tasks its Jobs need at once, and how many they allow.
+    pub(super) least_parallel: usize,
+    pub(super) most_parallel: Option<usize>,
 }
 
 pub(super) const FILE: Table<File> = Table {
@@ -114,15 +116,9 @@ pub(super) fn read(top: &Node, folder: &Path, warnings: &mut Warnings) -> Result
     }
     let tasks = top.get("tasks").ok_or_else(|| no_tasks(top))?;
     let defaults = top.get("defaults");
-    if defaults.map_or(0, |defaults| defaults.to_json().to_string().len()) > MOST_COPIED_BYTES / tasks.list()?.len() {
-        return Err(tasks.error("the defaults come to more than 1 GiB over all these entries: join some with `each`"));
-    }
-    let mut room = MOST_TASKS;
+    let mut budget = Budget::default();
     for entry in tasks.list()? {
-        let draft = task::read(entry, defaults, folder, warnings)?;
-        let count = draft.group.items.as_ref().map_or(1, Vec::len);
-        room = room.checked_sub(count).ok_or_else(|| too_many_tasks(&draft.place))?;
-        file.drafts.push(draft);
+        file.drafts.push(task::read(entry, defaults, folder, &mut budget, warnings)?);
     }
     Ok(file)
 }

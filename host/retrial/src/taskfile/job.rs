@@ -1,9 +1,10 @@
 //! What a Job says beyond its pod. No field of it is passed over without a word.
 
-use retrial_core::{policy::Policy, text};
+use retrial_core::{answer::Action, text};
+use retrial_engine::plan::{Group, Item};
 use serde_json::Value;
 
-use super::{Error, Overrides, Warnings, values};
+use super::{Error, File, MOST_TASKS, Overrides, Warnings, too_many_tasks, values};
 use crate::document::{Entry, Node};
 
 /// What Kubernetes gives a Job that has no `backoffLimit`.
@@ -11,10 +12,8 @@ const BACKOFF_LIMIT: u32 = 6;
 
 #[derive(Clone, Copy)]
 enum Treatment {
-    /// It is read, or makes no difference to one pod at a time.
+    /// It is read, or makes no difference to tasks.
     Honoured,
-    /// Any other value than this asks for what a task of one pod cannot be.
-    Only(&'static str),
     /// It is warned of, with this advice.
     Unused(&'static str),
 }
@@ -26,30 +25,40 @@ const FIELDS: [(&str, Treatment); 16] = [
     ("selector", Treatment::Honoured),
     ("manualSelector", Treatment::Honoured),
     ("podReplacementPolicy", Treatment::Honoured),
-    ("completions", Treatment::Only("1")),
-    ("parallelism", Treatment::Only("1")),
-    ("completionMode", Treatment::Only("NonIndexed")),
+    ("completions", Treatment::Honoured),
+    ("parallelism", Treatment::Honoured),
+    ("completionMode", Treatment::Honoured),
     ("suspend", Treatment::Unused("the task starts at once")),
     ("ttlSecondsAfterFinished", Treatment::Unused("each pod is removed once its log is kept")),
     ("managedBy", Treatment::Unused("no Job is created, only its pod")),
     ("podFailurePolicy", Treatment::Unused("say the same with `--strategy rules` and `--params`")),
-    ("successPolicy", Treatment::Unused("the task succeeds when its pod does")),
-    ("backoffLimitPerIndex", Treatment::Unused("write `backoffLimit`")),
-    ("maxFailedIndexes", Treatment::Unused("there is only one task")),
+    ("successPolicy", Treatment::Unused("the run succeeds when all its pods do")),
+    ("backoffLimitPerIndex", Treatment::Honoured),
+    ("maxFailedIndexes", Treatment::Unused("the run goes on until every index has ended")),
 ];
 
 pub(super) fn apply(
     job: &Node,
     pod: &mut Value,
-    policy: &mut Policy,
+    group: &mut Group,
+    file: &mut File,
     overrides: &Overrides,
     warnings: &mut Warnings,
 ) -> Result<(), Error> {
     let Some(spec) = job.get("spec") else { return Ok(()) };
-    spec.map()?.iter().filter(|entry| !entry.value.is_null()).try_for_each(|entry| check(entry, spec, warnings))?;
+    spec.map()?.iter().filter(|entry| !entry.value.is_null()).try_for_each(|entry| check(entry, warnings))?;
+    spread(spec, group, file)?;
 
-    let limit = spec.get("backoffLimit");
+    let (policy, shared, own) = (&mut group.policy, spec.get("backoffLimit"), spec.get("backoffLimitPerIndex"));
+    let limit = own.or(shared);
     policy.max_retries = Some(limit.map_or(Ok(BACKOFF_LIMIT), values::whole)?);
+    if own.is_some() {
+        // An index that has failed for good stops no other, and fails the Job at its end.
+        (policy.max_errors, policy.on_exhausted) = (shared.map(values::whole).transpose()?, Action::Ignore);
+        file.fail_on_ignore = true;
+    } else if group.items.is_some() {
+        policy.max_errors = policy.max_retries;
+    }
     let can_retry = overrides.strategy.is_some() || !overrides.retry_on.is_empty();
     if let Some(limit) = limit.filter(|_| !can_retry && policy.max_retries != Some(0)) {
         let cure = "add `--strategy retry` to retry as a Job does";
@@ -70,16 +79,39 @@ pub(super) fn apply(
     Ok(())
 }
 
-fn check(entry: &Entry, spec: &Node, warnings: &mut Warnings) -> Result<(), Error> {
-    let (name, value) = (entry.name(), entry.value.as_text());
-    let is_one_pod = spec.get("completions").and_then(Node::as_text) == Some("1");
+/// Makes a task of each completion. A work queue has one for each of its pods.
+fn spread(spec: &Node, group: &mut Group, file: &mut File) -> Result<(), Error> {
+    let count = |key| {
+        let Some(node) = spec.get(key) else { return Ok(None) };
+        match values::whole(node)? as usize {
+            0 => Err(values::zero(node)),
+            count if count > MOST_TASKS => Err(too_many_tasks(node.place())),
+            count => Ok(Some(count)),
+        }
+    };
+    let parallelism = count("parallelism")?.unwrap_or(1);
+    let completions = count("completions")?.unwrap_or(parallelism);
+    group.is_indexed = match spec.get("completionMode").map(|mode| (mode, mode.as_text())) {
+        None | Some((_, Some("NonIndexed"))) => false,
+        Some((_, Some("Indexed"))) => true,
+        Some((mode, _)) => return Err(mode.error("this is no `completionMode`: write `Indexed` or `NonIndexed`")),
+    };
+    let variable = group.is_indexed.then(|| retrial_kubernetes::pod::INDEX_VARIABLE.into());
+    let item = |index: usize| Item {
+        name: index.to_string(),
+        variables: Vec::from_iter(variable.clone().map(|name| (name, index.to_string()))),
+    };
+    group.items = (completions > 1 || group.is_indexed).then(|| (0..completions).map(item).collect());
+    // Pods that may run together often must, and those that may not must not.
+    file.least_parallel = file.least_parallel.max(parallelism.min(completions));
+    file.most_parallel = file.most_parallel.into_iter().chain((parallelism < completions).then_some(parallelism)).min();
+    Ok(())
+}
+
+fn check(entry: &Entry, warnings: &mut Warnings) -> Result<(), Error> {
+    let name = entry.name();
     match FIELDS.iter().find(|(field, _)| *field == name).map(|(_, treatment)| *treatment) {
         Some(Treatment::Honoured) => {}
-        Some(Treatment::Only(only)) if value == Some(only) || (name == "parallelism" && is_one_pod) => {}
-        Some(Treatment::Only(only)) => {
-            let cure = "for more, write a task file with `count`";
-            return Err(entry.value.error(format!("retrial runs a Job of one pod, with `{name}: {only}`: {cure}")));
-        }
         Some(Treatment::Unused(_)) if values::flag(&entry.value).is_ok_and(|flag| !flag) => {}
         Some(Treatment::Unused(advice)) => warnings.at(entry.key.place(), format!("`{name}` has no effect: {advice}")),
         None => {

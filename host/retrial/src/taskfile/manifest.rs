@@ -1,28 +1,42 @@
-//! Pods and Jobs, each of which becomes a task.
+//! Pods, Jobs and CronJobs, each of which becomes a task or a group of them.
+
+use std::collections::{BTreeSet, HashMap};
 
 use retrial_core::text;
 use retrial_kubernetes::observe::DEFAULT_CONTAINER_ANNOTATION;
 
-use super::{
-    Draft, Error, File, MOST_TASKS, Overrides, Warnings, container, exported, file, job, too_many_tasks, values,
-};
+use super::{Draft, Error, File, Overrides, Warnings, budget::Budget, container, exported, file, job, local, values};
 use crate::document::{self, Node};
 
 const PARTS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Pod,
+    Job,
+    CronJob,
+}
+
 pub(super) fn read(documents: &[Node], overrides: &Overrides, warnings: &mut Warnings) -> Result<File, Error> {
-    let objects = document::objects(documents);
-    if objects.is_empty() {
-        return Err(documents[0].error("this list is empty: give a Pod or a Job"));
-    }
-    if let Some(object) = objects.get(MOST_TASKS) {
-        return Err(too_many_tasks(object.place()));
-    }
     // The API server leaves the kind out of the items of a `PodList`.
     let implied = documents[0].get("kind").and_then(Node::as_text).and_then(|kind| kind.strip_suffix("List"));
-    let mut file = File::default();
+    let (objects, mut budget) = (document::objects(documents), Budget::default());
+    let (mut file, mut others, mut generated) =
+        (File { is_manifest: true, ..File::default() }, Vec::new(), HashMap::new());
     for object in &objects {
-        file.drafts.push(task(object, implied.filter(|kind| !kind.is_empty()), overrides, warnings)?);
+        let Some(kind) = kind_of(object, implied.filter(|kind| !kind.is_empty()))? else {
+            others.push(object);
+            continue;
+        };
+        object.check_size()?;
+        let mut draft = task(object, kind, overrides, &mut file, warnings)?;
+        if object.at(&["metadata", "name"]).is_none() {
+            let count: &mut u32 = generated.entry(draft.group.name.clone()).or_default();
+            *count += 1;
+            draft.group.name.extend((*count > 1).then(|| format!("-{count}")));
+        }
+        budget.spend(&draft, Some(object))?;
+        file.drafts.push(draft);
         let Some(node) = object.at(&["metadata", "namespace"]).filter(|node| node.as_text() != Some("")) else {
             continue;
         };
@@ -31,11 +45,40 @@ pub(super) fn read(documents: &[Node], overrides: &Overrides, warnings: &mut War
             return Err(node.error(format!("a run has one namespace, and `{first}` came first: run this separately")));
         }
     }
+    pass_over(&others, &file, &documents[0], warnings)?;
     Ok(file)
 }
 
-fn task(object: &Node, implied: Option<&str>, overrides: &Overrides, warnings: &mut Warnings) -> Result<Draft, Error> {
-    let is_job = is_job(object, implied)?;
+fn pass_over(others: &[&Node], file: &File, first_document: &Node, warnings: &mut Warnings) -> Result<(), Error> {
+    let kind = |object: &&Node| {
+        object.get("kind").and_then(Node::as_text).map_or("text with no `kind`".into(), |it| format!("`{it}`"))
+    };
+    let kinds = Vec::from_iter(others.iter().map(kind).collect::<BTreeSet<String>>()).join(", ");
+    let place = others.first().map(|first| first.get("kind").unwrap_or(first).place());
+    match (place, file.drafts.is_empty()) {
+        (None, true) => return Err(first_document.error("this list is empty: give a Pod or a Job")),
+        (Some(place), true) => {
+            let cure = "create that with `kubectl apply`";
+            return Err(place.error(format!("retrial runs a Pod, a Job or a CronJob, and not {kinds}: {cure}")));
+        }
+        (Some(place), false) => {
+            warnings.at(
+                place,
+                format!("retrial passes over {kinds}: create what the pods need of that with `kubectl apply`"),
+            );
+        }
+        (None, false) => {}
+    }
+    Ok(())
+}
+
+fn task(
+    object: &Node,
+    kind: Kind,
+    overrides: &Overrides,
+    file: &mut File,
+    warnings: &mut Warnings,
+) -> Result<Draft, Error> {
     refuse_strangers(object, &PARTS)?;
     let name = object.at(&["metadata", "name"]).or_else(|| object.at(&["metadata", "generateName"]));
     let name = name.ok_or_else(|| object.error("this has no `metadata.name` to name its task: give it one"))?;
@@ -45,15 +88,24 @@ fn task(object: &Node, implied: Option<&str>, overrides: &Overrides, warnings: &
         draft.group.name.pop();
     }
 
-    let template = if is_job { object.at(&["spec", "template"]) } else { Some(object) };
+    let no_job = || object.error("this CronJob has no `spec.jobTemplate`: give it one");
+    let job = match kind {
+        Kind::Pod => None,
+        Kind::Job => Some(object),
+        Kind::CronJob => Some(object.at(&["spec", "jobTemplate"]).ok_or_else(no_job)?),
+    };
+    if let Some(schedule) = object.at(&["spec", "schedule"]).filter(|_| kind == Kind::CronJob) {
+        warnings.at(schedule.place(), "`schedule` has no effect: the CronJob's Job runs once, now");
+    }
+    let template = job.map_or(Some(object), |job| job.at(&["spec", "template"]));
     let pod = template.ok_or_else(|| object.error("this Job has no `spec.template`: give it one"))?;
     refuse_strangers(pod, &PARTS)?;
     pod.get("metadata").map(Node::map).transpose()?;
     let own = own_container(pod, overrides.container.as_deref())?;
     let mut json = container::to_json(pod);
-    exported::restore(&mut json, exported::is_exported(object), is_job);
-    if is_job {
-        job::apply(object, &mut json, &mut draft.group.policy, overrides, warnings)?;
+    exported::restore(&mut json, exported::is_exported(object), job.is_some());
+    if let Some(job) = job {
+        job::apply(job, &mut json, &mut draft.group, file, overrides, warnings)?;
     }
     if let Some(policy) = pod.at(&["spec", "restartPolicy"]).filter(|policy| policy.as_text() != Some("Never")) {
         warnings.at(policy.place(), "`restartPolicy` becomes `Never`, so that the strategy decides on each retry");
@@ -62,32 +114,32 @@ fn task(object: &Node, implied: Option<&str>, overrides: &Overrides, warnings: &
 
     container::adopt(pod, Some(own), json, &mut draft.group)?;
     draft.group.container.clone_from(&overrides.container);
-    draft.set_up(&Default::default(), warnings)?;
+    draft.not_local =
+        local::obstacle(pod, container::name(own).unwrap_or_default(), &mut draft.group, overrides.container.is_none());
+    draft.set_up(&Default::default(), Some(pod), warnings)?;
     Ok(draft)
 }
 
-/// Refuses whatever is neither a Job nor a Pod.
-fn is_job(object: &Node, implied: Option<&str>) -> Result<bool, Error> {
+/// None for what runs no pod to its end, such as a ConfigMap, or the lines that Helm prints above its output.
+fn kind_of(object: &Node, implied: Option<&str>) -> Result<Option<Kind>, Error> {
     let node = object.get("kind");
     let Some(kind) = node.map(Node::text).transpose()?.or(implied) else {
-        return Err(
-            object.error("this has no `kind`: write `kind: Pod` or `kind: Job`, or give `tasks` a file of its own")
-        );
-    };
-    let version = object.get("apiVersion").and_then(Node::as_text);
-    let cure = match (kind.to_lowercase().as_str(), version) {
-        ("pod", None | Some("v1")) => return Ok(false),
-        ("job", None | Some("batch/v1")) => return Ok(true),
-        ("pod" | "job", Some(version)) => {
-            let cure = "retrial runs a Pod of `v1` or a Job of `batch/v1`";
-            return Err(node.unwrap_or(object).error(format!("this is a {kind} of `{version}`: {cure}")));
+        if PARTS.iter().chain(&["tasks"]).all(|key| object.entry(key).is_none()) {
+            return Ok(None);
         }
-        ("cronjob", _) => {
-            "make a Job of it with `kubectl create job NAME --from=cronjob/NAME --dry-run=client -o yaml`"
-        }
-        _ => "create it with `kubectl apply`, and leave only Pods and Jobs in this file",
+        let cure = "write `kind: Pod` or `kind: Job`, or give `tasks` a file of its own";
+        return Err(object.error(format!("this has no `kind`: {cure}")));
     };
-    Err(node.unwrap_or(object).error(format!("retrial runs a Pod or a Job, not a `{kind}`: {cure}")))
+    match (kind.to_lowercase().as_str(), object.get("apiVersion").and_then(Node::as_text)) {
+        ("pod", None | Some("v1")) => Ok(Some(Kind::Pod)),
+        ("job", None | Some("batch/v1")) => Ok(Some(Kind::Job)),
+        ("cronjob", None | Some("batch/v1" | "batch/v1beta1")) => Ok(Some(Kind::CronJob)),
+        ("pod" | "job" | "cronjob", Some(version)) => {
+            let cure = "retrial runs a Pod of `v1`, or a Job or a CronJob of `batch/v1`";
+            Err(node.unwrap_or(object).error(format!("this is a {kind} of `{version}`: {cure}")))
+        }
+        _ => Ok(None),
+    }
 }
 
 /// A key that slipped out of `spec` would otherwise be lost without a word.

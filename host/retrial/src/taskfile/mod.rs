@@ -2,6 +2,7 @@
 //!
 //! Knows nothing of how tasks run, and loads no strategy.
 
+mod budget;
 mod container;
 mod draft;
 mod exported;
@@ -9,6 +10,7 @@ mod file;
 mod items;
 mod job;
 pub(crate) mod keys;
+mod local;
 mod manifest;
 mod merge;
 mod overrides;
@@ -23,6 +25,7 @@ mod warnings;
 
 use std::{
     collections::HashMap,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -64,6 +67,12 @@ pub(crate) struct TaskFile {
     pub(crate) namespace: Option<String>,
     /// What the user should hear of before the run, one printable line each.
     pub(crate) warnings: Vec<String>,
+    /// Whether it holds Kubernetes objects, whose commands were not written for this machine.
+    pub(crate) is_manifest: bool,
+    /// Why a local run could not do what the file says.
+    pub(crate) not_local: Option<Error>,
+    /// How many tasks may run at once, unless a flag says.
+    pub(crate) parallel: RangeInclusive<usize>,
     /// For each group, where the file names its strategy.
     strategies: Vec<Option<Place>>,
 }
@@ -90,11 +99,12 @@ fn absolute(path: &Path) -> Result<PathBuf, Error> {
 
 fn from_source(source: &Source, folder: PathBuf, overrides: &Overrides) -> Result<TaskFile, Error> {
     let mut warnings = Warnings::default();
-    warnings.extend(source.doubt());
     let documents = document::documents(source)?;
     let mut file = match &documents[..] {
         [] => return Err(Error::new(format!("{} is empty: write a list of `tasks` in it", source.name()))),
-        [first, ..] if is_manifest(first) => manifest::read(&documents, overrides, &mut warnings)?,
+        [first, ..] if first.entry("tasks").is_none() && documents.iter().any(is_manifest) => {
+            manifest::read(&documents, overrides, &mut warnings)?
+        }
         [_] if overrides.container.as_deref().is_some_and(|name| name != container::MAIN) => {
             return Err(Error::new("`--container` is for manifests, and a task file's container is `main`: drop it"));
         }
@@ -103,6 +113,7 @@ fn from_source(source: &Source, folder: PathBuf, overrides: &Overrides) -> Resul
             return Err(second.error("a task file is one document: move this into the first, or to another file"));
         }
     };
+    drop(documents);
     overrides.apply(&mut file.drafts, &mut warnings)?;
     assemble(file, folder, warnings)
 }
@@ -113,14 +124,27 @@ fn is_manifest(document: &Node) -> bool {
 }
 
 fn assemble(file: File, folder: PathBuf, warnings: Warnings) -> Result<TaskFile, Error> {
-    let File { drafts, backend, backoff, namespace, fail_on_ignore, .. } = file;
+    let File { drafts, backend, backoff, namespace, fail_on_ignore, is_manifest, least_parallel, most_parallel } = file;
     refuse_duplicates(&drafts)?;
     let outlines: Vec<_> = drafts.iter().map(outline).collect();
     let graph =
         Graph::new(&outlines).map_err(|error| drafts[error.group].needs[error.need].place.error(error.message))?;
-    let (groups, strategies) = drafts.into_iter().map(|draft| (Arc::new(draft.group), draft.strategy)).unzip();
+    drop(outlines);
+    let not_local = drafts.iter().find_map(|draft| draft.not_local.clone());
+    let parallel = most_parallel.map_or(least_parallel..=usize::MAX, |most| most..=most);
+    let (groups, strategies) = drafts.into_iter().map(|draft| (Arc::from(draft.group), draft.strategy)).unzip();
     let plan = Plan { groups, graph, fail_on_ignore, folder };
-    Ok(TaskFile { plan, backend, backoff, namespace, warnings: warnings.into_lines(), strategies })
+    Ok(TaskFile {
+        plan,
+        backend,
+        backoff,
+        namespace,
+        warnings: warnings.into_lines(),
+        is_manifest,
+        not_local,
+        parallel,
+        strategies,
+    })
 }
 
 fn refuse_duplicates(drafts: &[Draft]) -> Result<(), Error> {

@@ -51,7 +51,7 @@ fn anchored(strategy: &str) -> Result<String, Error> {
 pub(crate) fn params(text: &str) -> Result<Arc<str>, Error> {
     match &document::parse("--params", text)?[..] {
         [] => Ok("{}".into()),
-        [params] => Ok(params.to_json().to_string().into()),
+        [params] => params.check_size().map(|()| params.to_json().to_string().into()),
         [_, second, ..] => Err(second.error("the parameters are one document: join this with the first")),
     }
 }

@@ -18,16 +18,14 @@ use crate::document::Source;
 /// Variables that a task can hardly run without.
 const VITAL: [&str; 3] = ["PATH", "HOME", "IFS"];
 
+const MOST_CELLS: usize = 4_000_000;
+
 /// What spreadsheets call the row beneath a table. A sample may be called so too.
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// `key` is the column that names the items; without it, the first does.
 pub(super) fn items(source: &Source, key: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Item>, Error> {
-    warnings.extend(source.doubt());
-    let (header, has_title, rows) = table::find(source, key)?;
-    if has_title && key.is_none() {
-        warnings.at(&header.place, "this is taken for the header, and what is above it is skipped: `key` confirms it");
-    }
+    let (header, rows) = table::find(source, key)?;
     let naming = key_column(&header, key)?;
     let mut variables = variables(&header, warnings)?;
     if let Some(key) = key {
@@ -56,6 +54,9 @@ pub(super) fn items(source: &Source, key: Option<&str>, warnings: &mut Warnings)
         }
         if TOTALS.iter().any(|total| name.trim_end_matches(':').eq_ignore_ascii_case(total)) {
             warnings.at(&row.place, format!("`{name}` becomes a task like any other row: remove it if it is a sum"));
+        }
+        if (items.len() + 1) * variables.len() > MOST_CELLS {
+            return Err(row.place.error(format!("the sheet has more than {MOST_CELLS} cells: split it")));
         }
         names.add(&name, row.place.clone(), &cure)?;
         let variables = variables.iter().map(|(column, variable)| (variable.clone(), cell(*column))).collect();

@@ -1,15 +1,15 @@
 //! Finds the table in a sheet as spreadsheets and people save it: its delimiter, its header, its rows.
 
-use std::collections::BTreeMap;
-
 use super::Error;
 use crate::document::{Place, Source};
 
 /// In the order in which they win a tie, last first.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
-
-/// How many rows the layout is judged by.
+/// No text has it, so it parts nothing.
+const ONE_COLUMN: u8 = 0;
+/// How many lines may stand above the header, and how many beneath it are looked at.
 const SAMPLE: usize = 200;
+const MOST_COLUMNS: usize = 16_384;
 
 /// A row with something in it.
 pub(super) struct Row {
@@ -43,65 +43,65 @@ impl Row {
     }
 }
 
-/// The header, whether anything stands above it, and the rows beneath it.
+/// The header, and the rows beneath it. With a `key` the header is the first line that has it, and else the first line.
 pub(super) fn find(
     source: &Source,
     key: Option<&str>,
-) -> Result<(Row, bool, impl Iterator<Item = Result<Row, Error>>), Error> {
-    let sample =
-        |start, delimiter| rows(source, start, delimiter).map_while(Result::ok).take(SAMPLE).collect::<Vec<_>>();
-    let (start, delimiter) = match source.text().as_bytes() {
-        // Excel's own hint.
-        [b's', b'e', b'p', b'=', delimiter, b'\n', ..] => (6, *delimiter),
-        _ => {
-            let fits =
-                DELIMITERS.into_iter().filter_map(|delimiter| Some((fit(&sample(0, delimiter), key)?, delimiter)));
-            // With one column, a tab is the least likely to stand in a cell.
-            (0, fits.max_by_key(|(fit, _)| *fit).map_or(b'\t', |(_, delimiter)| delimiter))
+) -> Result<(Row, impl Iterator<Item = Result<Row, Error>>), Error> {
+    let (hint, text) = match source.text().as_bytes() {
+        // Excel's own.
+        [b's', b'e', b'p', b'=', delimiter, b'\n', ..] if delimiter.is_ascii() => {
+            (Some(*delimiter), &source.text()[6..])
         }
+        _ => (None, source.text()),
     };
-    let above = header(&sample(start, delimiter), key)?;
-    let mut rows = rows(source, start, delimiter).skip(above);
+    let is_text = |line: &str| {
+        !line.trim_matches([' ', '\t', '\n', ',', ';']).is_empty()
+            && !line.starts_with("# ")
+            && !line.starts_with("```")
+    };
+    let lines = text.split_inclusive('\n').take(SAMPLE).filter(|line| is_text(line));
+    let layouts: Vec<_> = lines
+        .map(|line| {
+            (line.as_ptr().addr() - source.text().as_ptr().addr(), hint.unwrap_or_else(|| commonest_delimiter(line)))
+        })
+        .collect();
+    let columns_with_key = |&(start, delimiter): &(usize, u8)| {
+        let header = rows(source, start, delimiter).next()?.ok()?;
+        header.column(key?).map(|_| header.filled())
+    };
+    // A title may be the key's word alone.
+    let with_key = |fewest| layouts.iter().find(|layout| columns_with_key(layout) >= Some(fewest));
     let empty = || Error::new(format!("{} is empty: give it a header, and a row for each task", source.name()));
-    Ok((rows.next().ok_or_else(empty)??, above > 0, rows))
-}
+    let &(start, delimiter) = with_key(2).or_else(|| with_key(1)).or(layouts.first()).ok_or_else(empty)?;
 
-/// How well a delimiter that gives these rows explains the sheet; none if it does not.
-fn fit(rows: &[Row], key: Option<&str>) -> Option<(bool, usize, usize)> {
-    let split: Vec<_> = rows.iter().filter(|row| row.cells.len() > 1).collect();
-    let has_key = key.is_some_and(|key| split.iter().any(|row| row.column(key).is_some()));
-    let (width, alike) = commonest(split.iter().map(|row| row.cells.len()));
-    let is_last_split = rows.last().is_some_and(|row| row.cells.len() > 1);
-    (has_key || 2 * split.len() > rows.len() || (alike > 1 && is_last_split)).then_some((has_key, alike, width))
-}
-
-/// The commonest number, the greatest of them in a tie, and how often it occurs.
-fn commonest(numbers: impl Iterator<Item = usize>) -> (usize, usize) {
-    let mut counts = BTreeMap::new();
-    numbers.for_each(|number| *counts.entry(number).or_insert(0) += 1);
-    counts.into_iter().max_by_key(|(_, count)| *count).unwrap_or_default()
-}
-
-/// The index of the header. A title is narrower than the table.
-fn header(rows: &[Row], key: Option<&str>) -> Result<usize, Error> {
-    let columns = rows.iter().map(Row::filled).max().unwrap_or(0);
-    let candidates = || rows.iter().enumerate().filter(|(_, row)| !row.is_comment(columns));
-    let (usual, _) = commonest(candidates().map(|(_, row)| row.width()));
-    let is_wide = |row: &Row| row.width() >= usual && row.filled() >= columns.min(2);
-    let named = || candidates().filter(|(_, row)| key.is_some_and(|key| row.column(key).is_some()));
-    if let Some((index, _)) = named().find(|(_, row)| is_wide(row)).or_else(|| named().next()) {
-        return Ok(index);
-    }
-    let Some((index, header)) = candidates().find(|(_, row)| is_wide(row)) else { return Ok(0) };
-    // A wrong guess would make a task of the header, or lose a row to it.
-    let rival_above = candidates().take_while(|(above, _)| *above < index).last();
-    let rival_above = rival_above.is_some_and(|(_, row)| row.filled() > 1 && !header.after_gap);
-    let rival_below = rows.get(index + 1).is_some_and(|next| next.after_gap && next.width() >= header.width());
-    let is_spaced_out = rows.iter().skip(index + 1).all(|row| row.after_gap);
-    if key.is_none() && (rival_above || (rival_below && !is_spaced_out && columns <= 2)) {
+    let header = rows(source, start, delimiter).next().ok_or_else(empty)??;
+    let beneath = || rows(source, start, delimiter).skip(1);
+    let sample: Vec<_> =
+        beneath().map_while(Result::ok).filter(|row| !row.is_comment(header.width())).take(SAMPLE).collect();
+    if key.is_none() && may_be_a_title(&header, &sample) {
         return Err(header.place.error("it is not clear whether this is the header: name one of its columns as `key`"));
     }
-    Ok(index)
+    Ok((header, beneath()))
+}
+
+fn commonest_delimiter(line: &str) -> u8 {
+    let count = |delimiter| line.split('"').step_by(2).flat_map(str::bytes).filter(|byte| *byte == delimiter).count();
+    DELIMITERS.into_iter().filter(|&it| count(it) > 0).max_by_key(|&it| count(it)).unwrap_or(ONE_COLUMN)
+}
+
+/// Whether the rows do not look like those of this header. To take a title for one would make a task of the real header.
+fn may_be_a_title(header: &Row, rows: &[Row]) -> bool {
+    let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return false };
+    // Not `|`, which names have in them, and no spreadsheet writes.
+    let parts =
+        |delimiter| header.cells.len() == 1 && rows.iter().rev().take(2).all(|row| row.cells[0].contains(delimiter));
+    let has_delimiter = |row: &Row| row.cells[0].contains([',', ';', '\t']);
+    let is_set_apart = header.filled() <= 2 && first.after_gap && !rows.iter().all(|row| row.after_gap);
+    [',', ';', '\t'].into_iter().any(parts)
+        || is_set_apart
+        || rows.iter().take(2).any(|row| row.width() > header.width())
+        || (header.width() > 1 && first.cells.len() == 1 && (last.cells.len() == 1 || has_delimiter(first)))
 }
 
 fn rows(source: &Source, start: usize, delimiter: u8) -> impl Iterator<Item = Result<Row, Error>> {
@@ -125,6 +125,11 @@ fn rows(source: &Source, start: usize, delimiter: u8) -> impl Iterator<Item = Re
             if line.trim_end().contains('\n') && !is_quoted_rightly(line, delimiter) {
                 return Err(
                     place.error(r#"a quote in this row is not closed: close it, and write `""` for one inside"#)
+                );
+            }
+            if record.len() > MOST_COLUMNS {
+                return Err(
+                    place.error(format!("this row has more than {MOST_COLUMNS} cells: take out those not needed"))
                 );
             }
             after_gap |= line.len() < raw.len();

@@ -2,6 +2,7 @@
 
 mod cache;
 mod helper;
+mod own_program;
 mod process;
 mod protocol;
 
@@ -12,8 +13,10 @@ use wasmtime::component::Component;
 
 use self::cache::Cache;
 use crate::{
+    SHIPPED_NAMES,
     load::{LoadError, quoted},
     runtime::Runtime,
+    shipped,
     warm::Code,
 };
 
@@ -21,8 +24,12 @@ use crate::{
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Compiler {
-    /// In this process, under the limit on a component's size alone. This is for authors whom you trust.
+    /// In a second process of this same program, under the limits on compile time and memory. Its `main` does not run.
+    ///
+    /// That takes Linux, and a program that has retrial linked into it. Elsewhere only the shipped strategies load.
     #[default]
+    OwnProgram,
+    /// In this process, under the limit on a component's size alone. This is for authors whom you trust.
     InProcess,
     /// In a process of its own, under the limits on compile time and memory.
     ///
@@ -47,9 +54,13 @@ impl Pipeline {
             return Ok(cached);
         }
         let invalid = |error| LoadError::Invalid(quoted(&error));
+        let is_shipped = || SHIPPED_NAMES.iter().any(|name| shipped(name) == Some(bytes));
         let code = match &self.compiler {
-            Compiler::InProcess => runtime.engine.precompile_component(bytes).map_err(invalid)?,
-            Compiler::Helper(command) => process::compile(command, runtime, bytes)?,
+            Compiler::Helper(words) => process::compile(process::command(words)?, runtime, bytes)?,
+            Compiler::OwnProgram if !is_shipped() => process::compile(own_program::command()?, runtime, bytes)?,
+            Compiler::OwnProgram | Compiler::InProcess => {
+                runtime.engine.precompile_component(bytes).map_err(invalid)?
+            }
         };
         // The kernel can take back the memory of code that is mapped from the cache.
         if let Some(cached) = cache.and_then(|cache| cache.put(digest, &code).and_then(|()| cache.get(digest))) {

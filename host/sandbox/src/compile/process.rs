@@ -30,11 +30,17 @@ const MOST_THREADS: usize = 4;
 /// How long a helper that has hung up gets to end by itself, and so to show why.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
-pub(super) fn compile(command: &[OsString], runtime: &Runtime, component: &[u8]) -> Result<Vec<u8>, LoadError> {
-    let limits = &runtime.limits;
-    let Some((program, arguments)) = command.split_first() else {
+pub(super) fn command(words: &[OsString]) -> Result<Command, LoadError> {
+    let Some((program, arguments)) = words.split_first() else {
         return Err(LoadError::Host("no program is named as the compile helper".into()));
     };
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
+pub(super) fn compile(command: Command, runtime: &Runtime, component: &[u8]) -> Result<Vec<u8>, LoadError> {
+    let (limits, program) = (&runtime.limits, command.get_program().to_owned());
     let unusable = |why: String| LoadError::Host(format!("the compile helper `{}` {why}", program.display()));
     let request = Request {
         fingerprint: runtime.fingerprint,
@@ -43,8 +49,7 @@ pub(super) fn compile(command: &[OsString], runtime: &Runtime, component: &[u8])
         memory_bytes: limits.compile_memory.0,
     };
     let patience = Duration::from_secs(request.cpu_seconds * CLOCK_FACTOR);
-    let mut helper =
-        Helper::start(program, arguments, patience).map_err(|error| unusable(format!("cannot start: {error}")))?;
+    let mut helper = Helper::start(command, patience).map_err(|error| unusable(format!("cannot start: {error}")))?;
     match request.send(component, &mut helper.socket).and_then(|()| Response::receive(&mut helper.socket)) {
         Ok(Response::Code(code)) => Ok(code),
         Ok(Response::Invalid(reason)) => Err(LoadError::Invalid(reason)),
@@ -87,13 +92,12 @@ struct Helper {
 }
 
 impl Helper {
-    fn start(program: &OsString, arguments: &[OsString], patience: Duration) -> io::Result<Self> {
+    fn start(mut command: Command, patience: Duration) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(patience))?;
         socket.set_write_timeout(Some(patience))?;
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
-        let mut child = Command::new(program)
-            .args(arguments)
+        let mut child = command
             .env("RAYON_NUM_THREADS", threads.to_string())
             // Printing one needs memory, which may be just what ran out.
             .env("RUST_BACKTRACE", "0")
@@ -101,6 +105,8 @@ impl Helper {
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn()?;
+        // It holds the helper's end of the socket, which must close when the helper ends.
+        drop(command);
         let (pipe, (sender, stderr)) = (child.stderr.take(), mpsc::channel());
         let helper = Self { child, socket, stderr };
         thread::Builder::new().spawn(move || sender.send(pipe.map(drain).unwrap_or_default()))?;

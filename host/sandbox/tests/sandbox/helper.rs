@@ -132,3 +132,15 @@ fn the_helper_ends_with_its_parent() {
     // Had it compiled to the end and found no one to tell, its status would be that of a failed test.
     assert_eq!(await_line(&|| fs::read_to_string(bench.path("status")).ok()), "1\n");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_platform_that_sets_nothing_compiles_under_the_limits() {
+    let mut limits = Limits::default();
+    limits.compile_memory = retrial_core::units::Bytes::mebibytes(96);
+    let sandbox = crate::sandbox_of(limits, Compiler::default(), None);
+    let refusal = sandbox.load_bytes(&guest::hungry_to_compile()).unwrap_err().to_string();
+    assert!(refusal.contains("more than the 96Mi of memory allowed"), "{refusal}");
+    let strategy = sandbox.load_bytes(&guest::strategy("", "")).unwrap();
+    assert_eq!(strategy.ask(&case_of("task")).answer, Ok(Action::Retry.into()));
+}

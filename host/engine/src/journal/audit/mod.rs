@@ -7,9 +7,7 @@
 mod tests;
 
 use std::{
-    fs::{self, DirBuilder},
-    io,
-    os::unix::fs::DirBuilderExt,
+    fs, io,
     path::{Path, PathBuf},
     sync::{Arc, mpsc},
     thread,
@@ -61,7 +59,7 @@ enum Message {
 impl Audit {
     /// Checks that the folder can be written. The first file is made for the first entry.
     pub fn open(settings: AuditSettings, metrics: Arc<Metrics>) -> io::Result<Self> {
-        make_folder(&settings.folder)?;
+        crate::private::folder(&settings.folder)?;
         rustix::fs::access(&settings.folder, Access::WRITE_OK)?;
         let (entries, inbox) = mpsc::sync_channel(BACKLOG);
         let scribe = Scribe { settings, metrics: metrics.clone(), file: None, failed_at: None };
@@ -98,11 +96,6 @@ pub fn audit_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files: Vec<_> = ours.map(|name| folder.join(name)).collect();
     files.sort();
     Ok(files)
-}
-
-/// Entries hold the ends of tenants' logs, so no one else may look in.
-fn make_folder(folder: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 struct Scribe {
@@ -161,7 +154,7 @@ impl Scribe {
             return writer.append(entry);
         }
         let AuditSettings { folder, most, .. } = &self.settings;
-        let room = make_folder(folder).and_then(|()| shrink(folder, most.0 - share));
+        let room = crate::private::folder(folder).and_then(|()| shrink(folder, most.0 - share));
         room.map_err(|cause| Error::Write { path: folder.clone(), cause })?;
         let now = Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ");
         let path = folder.join(format!("{PREFIX}{now}-{:04x}{SUFFIX}", fastrand::u16(..)));
@@ -173,7 +166,7 @@ impl Scribe {
 
     fn begin(&self, path: &Path, first: &Entry) -> Result<Writer, Error> {
         let AuditSettings { writer: run, place, .. } = self.settings.clone();
-        let fact = Fact::Began { format: FORMAT, run, file: String::new(), place };
+        let fact = Fact::Began { format: FORMAT, run, file: String::new(), source: None, place };
         let mut writer = Writer::open(path, Extent::default())?;
         writer.append(&Entry { at: first.at, namespace: None, fact })?;
         writer.append(first)?;

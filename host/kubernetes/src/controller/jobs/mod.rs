@@ -20,6 +20,7 @@ mod plan;
 mod pods;
 mod reconcile;
 mod record;
+mod recorded;
 mod streak;
 mod template;
 mod tenant;
@@ -43,6 +44,7 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::namespace::free_pods_if_going;
+pub(crate) use self::recorded::recorded_decision;
 use self::{dossier::Desk, job::Job, tenant::Tenant};
 use super::Context;
 use crate::{cluster::Cluster, locked};

@@ -13,12 +13,10 @@ use crate::{
     observe::CONTAINERS_ANNOTATION,
     pod::{
         self, ATTEMPT_ANNOTATION,
-        json::{Object, list, map, root},
+        json::{list, map, root},
     },
 };
 
-const INDEX: &str = "batch.kubernetes.io/job-completion-index";
-const INDEX_VARIABLE: &str = "JOB_COMPLETION_INDEX";
 const INDEX_FAILURES: &str = "batch.kubernetes.io/job-index-failure-count";
 const INDEX_EXCUSED: &str = "batch.kubernetes.io/job-index-ignored-failure-count";
 /// A pod's name is its host name too.
@@ -67,7 +65,7 @@ pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -
     let template = parsed(job);
     let mut setup = carried.held_to(policy, &pod::with_defaults(&template, &carried.defaults)?);
     setup.env.insert("RETRIAL_ATTEMPT".into(), carried.attempt.to_string());
-    let has_limit = pod::has_memory_limit(&template, &pod::container_name(&template, None))
+    let has_limit = pod::has_memory_limit(&template, None)
         || setup.defaults.get("memory").is_some_and(|default| default.limit.is_some());
     let limit = setup.resources.memory.filter(|_| has_limit);
     setup.env.extend(limit.map(|memory| ("RETRIAL_MEMORY_MB".into(), (memory.0 >> 20).to_string())));
@@ -104,7 +102,7 @@ pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -
         annotations.extend((carried.excused > 0).then(|| (INDEX_EXCUSED.into(), carried.excused.to_string().into())));
     }
     if job.is_indexed() {
-        write_index(root(&mut pod)?, job, seat.slot)?;
+        pod::write_index(root(&mut pod)?, job.name(), seat.slot)?;
     }
     Ok(pod)
 }
@@ -116,29 +114,12 @@ fn own_containers(pod: &Value) -> String {
     names.join(",")
 }
 
-fn write_index(pod: &mut Object, job: &Job, index: u32) -> Result<(), pod::Error> {
-    for place in ["labels", "annotations"] {
-        map(map(pod, "metadata")?, place)?.insert(INDEX.into(), index.to_string().into());
-    }
-    let spec = map(pod, "spec")?;
-    spec.insert("hostname".into(), format!("{}-{index}", job.name()).into());
-    let source = json!({"fieldRef": {"fieldPath": format!("metadata.labels['{INDEX}']")}});
-    for kind in ["initContainers", "containers"] {
-        for container in list(spec, kind)?.iter_mut().filter_map(Value::as_object_mut) {
-            let variables = list(container, "env")?;
-            if !variables.iter().any(|variable| variable["name"] == INDEX_VARIABLE) {
-                variables.push(json!({"name": INDEX_VARIABLE, "valueFrom": source}));
-            }
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use retrial_core::names::is_subdomain;
 
     use super::*;
+    use crate::pod::{INDEX_VARIABLE, index::INDEX};
 
     #[test]
     fn the_longest_job_name_still_gives_a_host_name_that_says_its_seat() {

@@ -37,9 +37,18 @@ pub(super) fn of(pod: &Snapshot, ruling: Option<&Ruling>, strategy: &str) -> Str
     account.0
 }
 
-pub(super) fn why_pending(pod: &Snapshot) -> Option<&str> {
+pub(super) fn why_pending(pod: &Snapshot) -> Option<String> {
     const MANIFEST: &str = "it has no status, like a manifest: `kubectl get pod NAME -o yaml` prints one that has";
-    if pod.has_status || pod.observation.verdict().is_some() { pod.observation.waiting() } else { Some(MANIFEST) }
+    if pod.observation.verdict().is_some() {
+        return None;
+    }
+    if !pod.has_status {
+        return Some(MANIFEST.to_owned());
+    }
+    let restarted = pod.restarts().map(|(restarts, status)| {
+        format!("the kubelet restarts the container ({restarts} times so far); it last ended with exit status {status}")
+    });
+    pod.observation.waiting().map(str::to_owned).or(restarted)
 }
 
 struct Account(String);
@@ -79,8 +88,8 @@ impl Account {
     }
 
     fn ruling(&mut self, Ruling { case, reply, decision }: &Ruling, strategy: &str) {
-        self.row("Strategy", [strategy]);
-        self.row("Its log", &reply.log);
+        self.row("Strategy", [if reply.is_some() { strategy } else { "the Job's, as the controller has recorded it" }]);
+        self.row("Its log", reply.iter().flat_map(|reply| &reply.log));
         self.row("Its note", &decision.note);
         let phrase = words::decision(decision, case.standing.attempt, &case.standing.setup);
         self.row("Decision", [format!("{} -- {phrase}", decision.action)]);

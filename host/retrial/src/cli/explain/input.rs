@@ -1,6 +1,9 @@
 //! Finds the pods that the arguments name. All are read before any is explained, so bad input prints no result.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use anyhow::bail;
 use retrial_kubernetes::{cluster::Cluster, explain::Snapshot, observe::Verdict};
@@ -42,7 +45,10 @@ fn pod_name(source: &Path) -> Option<&str> {
 }
 
 async fn from_cluster(cluster: &Cluster, name: &str, container: Option<&str>) -> anyhow::Result<Input> {
-    let pod = Snapshot::of(&cluster.pod(name).await?, container)?;
+    let mut pod = Snapshot::of(&cluster.pod(name).await?, container)?;
+    if let Some(uid) = pod.uid() {
+        pod.hear(&cluster.events(uid).await);
+    }
     let log_tail = match pod.observation.verdict() {
         Some(Verdict::Failed(failure)) => {
             cluster.log_tail(name, failure.container.as_ref().unwrap_or(&pod.container)).await
@@ -54,14 +60,22 @@ async fn from_cluster(cluster: &Cluster, name: &str, container: Option<&str>) ->
 
 pub(in crate::cli) fn from_file(path: &Path, container: Option<&str>) -> anyhow::Result<Vec<Snapshot>> {
     let source = Source::read(path)?;
-    source.doubt().inspect(|doubt| words::warn(doubt));
+    if source.text().trim_start().starts_with("Name: ") {
+        bail!("{} is what `kubectl describe` prints, which is for people: {CURE}", source.name());
+    }
     let documents = document::documents(&source)?;
     if documents.is_empty() {
         bail!("{} is empty: {CURE}", source.name());
     }
     // A watch wraps each object in an event.
     let unwrapped = |node: Node| node.get("type").and(node.get("object")).unwrap_or(&node).clone();
-    let (pods, others): (Vec<_>, Vec<_>) = document::objects(&documents).into_iter().map(unwrapped).partition(is_pod);
+    let (pods, mut others): (Vec<_>, Vec<_>) =
+        document::objects(&documents).into_iter().map(unwrapped).partition(is_pod);
+    let mut events = HashMap::<_, Vec<_>>::new();
+    for event in others.extract_if(.., |other| !pods.is_empty() && kind(other) == Some("Event")) {
+        let about = event.at(&["involvedObject", "name"]).and_then(Node::as_text).map(str::to_owned);
+        events.entry(about).or_default().push(event);
+    }
     match (pods.is_empty(), others.first()) {
         (true, Some(other)) => return Err(not_a_pod(other).into()),
         (true, None) => words::warn(&format!("{} lists no pods", source.name())),
@@ -72,7 +86,13 @@ pub(in crate::cli) fn from_file(path: &Path, container: Option<&str>) -> anyhow:
         }
         (false, None) => {}
     }
-    Ok(pods.iter().map(|pod| snapshot(pod, container)).collect::<Result<_, _>>()?)
+    let with_events = |pod| {
+        let mut pod = snapshot(pod, container)?;
+        let own = events.remove(&pod.name).unwrap_or_default();
+        pod.hear(&own.iter().map(Node::to_kubernetes_json).collect::<Vec<_>>());
+        Ok(pod)
+    };
+    pods.iter().map(with_events).collect()
 }
 
 fn kind(object: &Node) -> Option<&str> {
@@ -94,6 +114,7 @@ fn not_a_pod(object: &Node) -> document::Error {
 }
 
 pub(in crate::cli) fn snapshot(pod: &Node, container: Option<&str>) -> Result<Snapshot, document::Error> {
+    pod.check_size()?;
     Snapshot::of(&pod.to_kubernetes_json(), container).map_err(|error| {
         let place = error.path.iter().fold(pod, |node, step| {
             let item = || node.as_list()?.get(step.parse::<usize>().ok()?);

@@ -1,14 +1,10 @@
 //! `retrial run`.
 
-use std::{
-    num::NonZeroUsize,
-    path::{Path, PathBuf},
-    process::ExitCode,
-    sync::Arc,
-};
+use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
 use retrial_engine::{
     journal::RunStatus,
+    plan::Plan,
     run::{Conclusion, Observer, Settings},
     state::{self, State},
     view,
@@ -32,9 +28,9 @@ use site::Site;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Example:\n  retrial run tasks.yaml --backend kubernetes --parallel 20")]
 pub(crate) struct Args {
-    /// A task file, or manifests of Pods or one-pod Jobs; - for standard input
+    /// A task file, or manifests of Pods, Jobs or CronJobs; - for standard input
     file: PathBuf,
-    /// Where tasks run [default: the file's `backend`, else local]
+    /// Where tasks run [default: the file's `backend`, else local; a manifest has none]
     #[arg(long, value_enum, ignore_case = true)]
     backend: Option<BackendKind>,
     /// How many tasks run at once [default: the number of cores, at least 2; on Kubernetes 100]
@@ -49,6 +45,9 @@ pub(crate) struct Args {
     /// With --resume, also runs the tasks that were ignored
     #[arg(long, requires = "resume")]
     rerun_ignored: bool,
+    /// With --resume, runs this task or group again, and all that needs it; repeat it for more
+    #[arg(long, value_name = "NAME", requires = "resume")]
+    rerun: Vec<String>,
     /// Prints the result as JSON on standard output
     #[arg(long)]
     json: bool,
@@ -79,11 +78,12 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file = taskfile::read(&args.file, &overrides(&args))?;
     file.warnings.iter().for_each(|warning| words::warn(warning));
+    args.rerun.iter().try_for_each(|name| check_is_planned(name, &file.plan))?;
     let strategies = strategies::load(&file, &args).await?;
     let site = Site::check(args.backend.or(file.backend), &args.cluster, &file).await?;
     let metrics = args.metrics_addr.as_deref().map(super::metrics::serve).transpose()?;
 
-    let folder = args.state_dir.clone().unwrap_or_else(|| default_state_dir(&args.file));
+    let folder = args.state_dir.clone().unwrap_or_else(|| state::default_folder(&args.file));
     let state = State::open(&folder, args.resume)?;
     site.check_resume(&state.record, &args.cluster)?;
     summary::say_opening(&state, &file.plan, &site.place(), &folder, args.resume);
@@ -92,11 +92,16 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (logs, plan) = (state::logs_in(&state.folder), Arc::new(file.plan));
     let settings = Settings {
         file: args.file.display().to_string(),
+        source: state::path_between(&state.folder, &args.file),
         place: site.place(),
-        parallel: args.parallel.map_or_else(|| site.default_parallel(), NonZeroUsize::get),
+        parallel: args.parallel.map_or_else(
+            || site.default_parallel().clamp(*file.parallel.start(), *file.parallel.end()),
+            NonZeroUsize::get,
+        ),
         backend: site.into_backend(&plan, &state, file.backoff.creation_timeout)?,
         backoff: file.backoff,
         rerun_ignored: args.rerun_ignored,
+        rerun: args.rerun.clone(),
         interrupt: interrupt.token(),
         strategies,
         plan: plan.clone(),
@@ -137,6 +142,11 @@ fn overrides(args: &Args) -> Overrides {
     }
 }
 
-fn default_state_dir(file: &Path) -> PathBuf {
-    Path::new(".retrial").join(file.file_stem().filter(|name| *name != "-").unwrap_or("stdin".as_ref()))
+fn check_is_planned(name: &str, plan: &Plan) -> anyhow::Result<()> {
+    if plan.tasks().any(|(group, index)| group.name == name || group.task_name(index) == name) {
+        return Ok(());
+    }
+    let nearest = retrial_core::text::nearest(name, plan.groups.iter().map(|group| group.name.as_str()));
+    let cure = nearest.map_or("name a task of the file".to_owned(), |nearest| format!("did you mean `{nearest}`?"));
+    anyhow::bail!("--rerun: no task is named `{name}`: {cure}")
 }

@@ -32,7 +32,14 @@ impl Site {
             None if names_a_cluster => {
                 bail!("the flags name a cluster, but the default backend is local: add --backend kubernetes")
             }
-            _ => check_local(&file.plan).map(|()| Self::Local),
+            None if file.is_manifest => bail!(
+                "a manifest's commands were written for a container: add --backend kubernetes, or --backend local \
+                 to run them on this machine, with your own rights and files"
+            ),
+            _ => match &file.not_local {
+                Some(obstacle) => Err(obstacle.clone().into()),
+                None => check_local(&file.plan).map(|()| Self::Local),
+            },
         }
     }
 
@@ -127,7 +134,7 @@ fn processes(plan: &Plan, state: &State) -> anyhow::Result<Processes> {
     let program = crate::cli::own_program()?;
     let processes = Processes::new(vec![program, "supervise".into()], &plan.folder, &state.folder, use_cgroups)
         .with_context(|| format!("cannot use the state folder {}", state.folder.display()))?;
-    if plan.groups.iter().any(|group| group.setup.resources.memory.is_some()) {
+    if plan.groups.iter().any(|group| group.limits_memory) {
         words::say(&format!("Memory limits are enforced {}", processes.memory_enforcement()));
     }
     Ok(processes)

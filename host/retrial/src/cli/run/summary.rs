@@ -36,6 +36,11 @@ pub(super) fn say_closing(record: &Record, plan: &Plan, folder: &Path) {
     let colour = if record.status == Some(RunStatus::Succeeded) { Color::Green } else { Color::Red };
     say(&style(words::result(record)).fg(colour).bold().for_stderr().to_string());
 
+    let reused = record.tasks().filter(|task| task.is_reused()).count();
+    if reused > 0 {
+        let ran = with(Status::Succeeded).count() - reused;
+        say(&format!("  of those that succeeded: {ran} ran now, {reused} reused from before"));
+    }
     if let Some(failures) = failures_by_reason(record) {
         say(&printable(&format!("  failed launches: {failures}")));
     }

@@ -21,12 +21,12 @@ use crate::{
 pub(crate) struct Args {
     /// The project's folder
     #[arg(value_name = "DIR", default_value = ".")]
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// The project's language [default: what its files show]
     #[arg(long, value_parser = super::language(), ignore_case = true)]
-    lang: Option<&'static Language>,
+    pub(super) lang: Option<&'static Language>,
     #[command(flatten)]
-    limits: LimitArgs,
+    pub(super) limits: LimitArgs,
 }
 
 pub(super) async fn run(Args { folder, lang, limits }: &Args) -> anyhow::Result<ExitCode> {

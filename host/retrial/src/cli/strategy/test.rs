@@ -4,6 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::ExitCode,
+    time::SystemTime,
 };
 
 use console::style;
@@ -13,11 +14,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
+    build,
     cases::{self, Difference, TestCase},
     rounded,
 };
 use crate::{
-    authoring::{CASES, COMPONENT, Language},
+    authoring::{CASES, COMPONENT, Language, TASKS},
     cli::{limits::LimitArgs, terminal, words},
     strategies::Loader,
 };
@@ -54,6 +56,11 @@ pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (component, folder) = locate(args.component);
     // The cases come first, since a large component takes seconds to compile.
     let cases = cases::read(&args.cases.unwrap_or_else(|| folder.join(CASES)))?;
+    if let Some(folder) = stale_project(component.as_ref())
+        && build::run(&build::Args { folder, lang: None, limits: args.limits.clone() }).await? != ExitCode::SUCCESS
+    {
+        return Ok(ExitCode::FAILURE);
+    }
     let loader = Loader::with(args.limits.limits())?;
     let (sandbox, limits) = (loader.sandbox(), loader.sandbox().limits());
     let strategy = super::with_component(&loader, &component, |bytes| sandbox.load_bytes(bytes)).await?;
@@ -79,16 +86,27 @@ fn locate(argument: Option<String>) -> (String, PathBuf) {
         Some(name) if !is_project(&name) => return (name, PathBuf::new()),
         folder => PathBuf::from(folder.unwrap_or_default()),
     };
-    warn_if_stale(&Path::new(".").join(&folder));
     (folder.join(COMPONENT).to_string_lossy().into_owned(), folder)
 }
 
-fn warn_if_stale(folder: &Path) {
-    let Ok(Language { source, .. }) = Language::of(folder) else { return };
-    let changed = |file| fs::metadata(folder.join(file)).and_then(|file| file.modified()).ok();
-    if changed(COMPONENT).is_some_and(|built| changed(source) > Some(built)) {
-        words::warn(&format!("{source} is newer than {COMPONENT}: run `retrial strategy build`"));
-    }
+/// The project's folder, if this is a project's component and may not be what its sources build to.
+fn stale_project(component: &Path) -> Option<PathBuf> {
+    let folder = component.parent().filter(|_| component.ends_with(COMPONENT))?;
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+    Language::of(folder).ok()?;
+    let built = fs::metadata(component).and_then(|file| file.modified()).ok();
+    (built.is_none() || last_edit(folder) > built).then(|| folder.to_owned())
+}
+
+fn last_edit(folder: &Path) -> Option<SystemTime> {
+    let not_sources = [COMPONENT, CASES, TASKS, "target", "node_modules", "__pycache__"];
+    let is_source = |name: &str| !name.starts_with('.') && !not_sources.contains(&name);
+    let entries = fs::read_dir(folder).ok()?.flatten().filter(|entry| is_source(&entry.file_name().to_string_lossy()));
+    let edited = |entry: fs::DirEntry| match entry.file_type().ok()?.is_dir() {
+        true => last_edit(&entry.path()),
+        false => fs::metadata(entry.path()).ok()?.modified().ok(),
+    };
+    entries.filter_map(edited).max()
 }
 
 /// Asks the strategy, and says at once what came of it.

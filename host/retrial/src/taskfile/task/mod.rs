@@ -10,10 +10,12 @@ use retrial_engine::plan::{Command, Group};
 pub(crate) use self::tables::LIMITS;
 pub(super) use self::tables::{NEED, TASK};
 use super::{
-    Draft, Error, Warnings, container,
+    Draft, Error, Warnings,
+    budget::Budget,
+    container,
     draft::Need,
     items::Items,
-    merge,
+    local, merge,
     values::{self, Resource},
 };
 use crate::document::Node;
@@ -37,6 +39,7 @@ pub(super) fn read(
     own: &Node,
     defaults: Option<&Node>,
     folder: &Path,
+    budget: &mut Budget,
     warnings: &mut Warnings,
 ) -> Result<Draft, Error> {
     if own.as_map().is_none() {
@@ -45,7 +48,7 @@ pub(super) fn read(
     let entry = defaults.map_or_else(|| own.clone(), |defaults| merge::with_defaults(own, defaults));
     let Task { mut draft, asked, items } = Task::read(&entry)?;
     draft.place = entry.get("name").ok_or_else(|| own.error("this task has no `name`: give it one"))?.place().clone();
-    let group = &mut draft.group;
+    let group = &mut *draft.group;
 
     if own.entry("needs").is_none() {
         // The task that all others need by default does not wait for itself.
@@ -66,12 +69,15 @@ pub(super) fn read(
             .place
             .error(format!("`{}` has nothing to run: give it a `script` or a `command`", group.name)));
     }
-    draft.set_up(&asked, warnings)?;
+    draft.not_local = entry.get("pod").and_then(|pod| local::obstacle(pod, container::MAIN, &mut draft.group, false));
+    draft.set_up(&asked, entry.get("pod"), warnings)?;
+    budget.spend(&draft, entry.get("pod"))?;
     Ok(draft)
 }
 
 impl Task {
     fn read(entry: &Node) -> Result<Self, Error> {
+        ["pod", "params", "env", "labels"].iter().filter_map(|key| entry.get(key)).try_for_each(Node::check_size)?;
         let mut task = Self { draft: Draft::new(entry.place()), asked: Resources::default(), items: None };
         TASK.read(entry, &mut task)?;
         for [one, other] in merge::RIVALS {

@@ -88,16 +88,61 @@ fn variables_cannot_expand_without_end() {
 }
 
 #[test]
-fn what_is_no_task_of_one_pod_is_refused() {
+fn a_job_has_a_task_for_each_completion_and_keeps_to_its_parallelism() {
+    let read = |fields: &str| {
+        let file = file(&format!(
+            "kind: Job\nmetadata: {{name: a}}\nspec: {{{fields}, template: {{spec: {{containers: [{{name: c}}]}}}}}}"
+        ));
+        let policy = &file.plan.groups[0].policy;
+        (file.plan.graph.task_count(), file.parallel, policy.max_retries.unwrap(), policy.max_errors)
+    };
+    assert_eq!(read("completions: 1, parallelism: 4"), (1, 1..=usize::MAX, 6, None));
+    assert_eq!(read("completions: 5, backoffLimit: 2"), (5, 1..=1, 2, Some(2)));
+    assert_eq!(read("parallelism: 3"), (3, 3..=usize::MAX, 6, Some(6)));
+    assert_eq!(
+        read("completionMode: Indexed, completions: 9, parallelism: 4, backoffLimitPerIndex: 1"),
+        (9, 4..=4, 1, None)
+    );
+}
+
+#[test]
+fn a_local_run_is_refused_whatever_it_would_drop() {
+    let obstacle = |main: &str, more: &str| {
+        let pod = format!(
+            "kind: Pod\nmetadata: {{name: a}}\nspec: {{containers: [{{name: c, command: [x], {main}}}{more}]}}"
+        );
+        file(&pod).not_local.map(|error| error.message().to_owned()).unwrap_or_default()
+    };
+    assert_eq!(obstacle("env: [{name: A, value: b}], workingDir: /tmp", ""), "");
+    for (main, more, words) in [
+        ("", ", {name: d}", "second container"),
+        ("", "], initContainers: [{name: d}", "init container"),
+        ("env: [{name: A, valueFrom: {}}]", "", "variable"),
+        ("envFrom: [{secretRef: {name: s}}]", "", "variable"),
+        ("volumeMounts: [{name: data, mountPath: /data}]", "", "volume"),
+    ] {
+        assert!(obstacle(main, more).contains(words), "{main}{more}");
+    }
+    let task =
+        |spec: &str| file(&format!("tasks: [{{name: a, script: x, pod: {{spec: {spec}}}}}]")).not_local.is_some();
+    assert!(task("{initContainers: [{name: fetch}]}") && !task("{containers: [{name: main, volumeMounts: [{}]}]}"));
+}
+
+#[test]
+fn what_cannot_be_run_is_refused() {
     let spec = "spec: {containers: [{name: c}]}";
     let job = |fields| format!("kind: Job\nmetadata: {{name: a}}\nspec: {{{fields}, template: {{{spec}}}}}");
     let pod = |metadata| format!("kind: Pod\nmetadata: {{{metadata}}}\n{spec}\n---\n");
     for (text, words) in [
-        (job("completions: ‸3"), "a task file with `count`"),
-        (job("parallelism: ‸2"), "a task file with `count`"),
-        (job("completionMode: ‸Indexed"), "a Job of one pod"),
-        ("kind: ‸CronJob".into(), "kubectl create job"),
-        (pod("name: a") + "kind: ‸ConfigMap", "kubectl apply"),
+        (job("completions: ‸0"), "cannot be zero"),
+        (job("completionMode: ‸Sharded"), "`Indexed` or `NonIndexed`"),
+        ("‸kind: CronJob\nmetadata: {name: a}".into(), "`spec.jobTemplate`"),
+        ("kind: ‸ConfigMap".into(), "kubectl apply"),
+        (pod("name: a") + "‸spec: {}", "no `kind`"),
+        (
+            pod("name: a").replace("name: c", "name: c, resources: {limits: {memory: ‸$MEMORY}}"),
+            "no Kubernetes quantity",
+        ),
         ("kind: ‸Job\napiVersion: batch.volcano.sh/v1alpha1".into(), "`batch/v1`"),
         ("kind: Pod\n‸containers: []".into(), "indent it under `spec`"),
         ("kind: Pod\nmetadata: {name: a}\nspec: ‸{container: []}".into(), "`spec.containers`"),

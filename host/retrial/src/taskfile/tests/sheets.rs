@@ -13,12 +13,11 @@ fn rows(bytes: impl Into<Vec<u8>>, key: Option<&str>) -> Result<(Vec<String>, Ve
 #[test]
 fn a_sheet_is_found_beside_its_task_file() {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("s.csv"), b"n;sample\r\n1;Zo\xeb\r\n").unwrap();
+    std::fs::write(folder.path().join("s.csv"), "n;sample\r\n1;Zoë\r\n").unwrap();
     let path = folder.path().join("tasks.yaml");
     std::fs::write(&path, "tasks: [{name: a, script: x, each: {csv: s.csv, key: sample}}]").unwrap();
     let file = read(&path, &Overrides::default()).unwrap();
     assert_eq!((file.plan.groups[0].task_name(0).as_str(), &*file.plan.folder), ("a[Zoë]", folder.path()));
-    warned(&file, &["Windows-1252"]);
 }
 
 #[test]
@@ -43,9 +42,23 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
         assert_eq!(found, ["007: id=007 dose=1,5", "no: id=no dose=2,5"], "{text}");
         match rows(text, None) {
             Ok((unkeyed, _)) => assert_eq!(unkeyed, found, "{text}"),
-            Err(error) => assert!(text.contains("Lab 4") && error.message().contains("as `key`"), "{text}\n{error}"),
+            Err(error) => assert!(
+                (text.starts_with("Doses") || text.starts_with("A")) && error.message().contains("as `key`"),
+                "{text}\n{error}"
+            ),
         }
     }
+}
+
+#[test]
+fn every_row_of_one_column_is_a_task() {
+    for key in [None, Some("region")] {
+        let (found, _) = rows("region\nchr1|100\nchr2|200\n", key).unwrap();
+        assert_eq!(found, ["chr1|100: region=chr1|100", "chr2|200: region=chr2|200"]);
+    }
+    // This could as well be a title above the header `a;1`.
+    assert!(rows("region\na;1\nb;2\n", None).unwrap_err().message().contains("as `key`"));
+    assert_eq!(rows("region\na;1\nb;2\n", Some("region")).unwrap().0, ["a;1: region=a;1", "b;2: region=b;2"]);
 }
 
 #[test]
@@ -88,8 +101,8 @@ fn a_bad_sheet_is_refused_at_its_row() {
         ("sample,n\na,1", Some("sampel"), 1, "did you mean `sample`?"),
         ("id,n\na,1\n\na,2", None, 4, "`a` is on line 2 too"),
         ("id,n\na,1\n,2", None, 3, "has no `id`"),
-        ("id,n\na,1\nb,2,3\nc,4", None, 3, "3 cells, and the header 2"),
-        ("id,n\na,1,2\nb,2,3", None, 2, "as `key`"),
+        ("id,n\na,1\nc,4\nb,2,3", None, 4, "3 cells, and the header 2"),
+        ("id,n\na,1,2\nb,2,3", None, 1, "as `key`"),
         ("Samples\n\nid\na\nb", None, 1, "as `key`"),
         ("id,n\na,\"1\nb,2\nc,3", None, 2, "not closed"),
         ("id,n\na,\"1\nb,\"2\nc,3", None, 2, "not closed"),

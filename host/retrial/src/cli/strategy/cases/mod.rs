@@ -7,7 +7,6 @@ use retrial_core::{case::Case, names, setup::Resources, units::quantity};
 pub(super) use self::expected::Difference;
 use self::expected::Expected;
 use crate::{
-    cli::words,
     document::{self, Error, Node, Place, Source},
     taskfile::{
         LIMITS,
@@ -47,7 +46,6 @@ const AMOUNTS: Table<Resources> = Table {
 /// The cases in a file, of which there is at least one.
 pub(super) fn read(path: &Path) -> Result<Vec<TestCase>, Error> {
     let source = Source::read(path)?;
-    source.doubt().inspect(|doubt| words::warn(doubt));
     from_source(&source, path.parent().unwrap_or(Path::new("")))
 }
 

@@ -1,13 +1,17 @@
 //! Classifies a pod that is given as JSON, for callers that know no Kubernetes types.
 
+mod culprit;
+
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::ResourceExt;
-use retrial_core::{case::Case, failure::Failure, names};
+use retrial_core::{case::Case, decision::Decision, failure::Failure, names};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use crate::{
+    backend::{events::telling, sighting::statuses},
+    controller,
     observe::{self, Observation, Rules},
     pod::{ATTEMPT_ANNOTATION, TASK_ANNOTATION, setup_of},
 };
@@ -43,6 +47,7 @@ pub struct Snapshot {
     pub has_status: bool,
     /// What the classifier says.
     pub observation: Observation,
+    named: Option<String>,
     pod: Box<Pod>,
 }
 
@@ -57,13 +62,52 @@ impl Snapshot {
         Self::judged(pod, rules.container.as_deref(), |pod| observe::observe(previous, pod, now, rules))
     }
 
+    /// Takes in the Events that are about this pod, which may be among others.
+    pub fn hear(&mut self, events: &[Value]) {
+        let is_ours = |event: &&Value| {
+            let (about, own) = (&event["involvedObject"], &self.pod.metadata);
+            let is_same =
+                |key: &str, own: &Option<String>| about[key].as_str().zip(own.as_deref()).is_none_or(|(a, b)| a == b);
+            about["kind"] == "Pod"
+                && about["name"].as_str() == own.name.as_deref()
+                && is_same("uid", &own.uid)
+                && is_same("namespace", &own.namespace)
+        };
+        let events: Vec<Event> =
+            events.iter().filter(is_ours).filter_map(|it| serde_json::from_value(it.clone()).ok()).collect();
+        if !events.is_empty() {
+            self.observation =
+                observe::snapshot_with(&self.pod, self.named.as_deref(), &telling(events), Timestamp::now());
+        }
+    }
+
+    /// The pod's UID, if it has one.
+    pub fn uid(&self) -> Option<&str> {
+        self.pod.metadata.uid.as_deref()
+    }
+
+    /// What the controller has recorded on the pod, if it has decided on a failure.
+    pub fn recorded(&self) -> Option<(Failure, Decision)> {
+        controller::recorded_decision(&self.pod, self.observation.verdict())
+    }
+
+    /// How often the kubelet has restarted the task's container, and the exit status with which it last ended.
+    pub fn restarts(&self) -> Option<(i32, i32)> {
+        let status = statuses(&self.pod).find(|status| status.name == self.container)?;
+        let last =
+            [&status.state, &status.last_state].into_iter().find_map(|state| state.as_ref()?.terminated.as_ref())?;
+        Some((status.restart_count, last.exit_code))
+    }
+
     /// Takes in that the pod is gone.
     pub fn vanish(&mut self, now: Timestamp, rules: &Rules) {
         self.observation = observe::vanished(&self.observation, Some(&self.pod), now, rules);
     }
 
     fn judged(pod: &Value, container: Option<&str>, judge: impl FnOnce(&Pod) -> Observation) -> Result<Self, Error> {
-        let pod = read(pod)?;
+        let mut pod = read(pod)?;
+        culprit::complete_spec(&mut pod);
+        culprit::note_own_containers(&mut pod);
         let task = observe::task_container(&pod, container).ok_or_else(|| no_container(&pod, container))?;
         Ok(Self {
             container: task.to_owned(),
@@ -71,6 +115,7 @@ impl Snapshot {
             observation: judge(&pod),
             name: pod.metadata.name.clone(),
             namespace: pod.metadata.namespace.clone(),
+            named: container.map(str::to_owned),
             pod: Box::new(pod),
         })
     }
