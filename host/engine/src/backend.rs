@@ -57,7 +57,7 @@ pub struct Launch {
 impl Launch {
     /// The first launch of the group's first task.
     pub fn first(name: &str, group: Arc<Group>) -> Self {
-        Self { name: name.to_owned(), index: 0, attempt: 1, setup: group.setup.clone(), is_grown: false, group }
+        Self { name: name.to_owned(), index: 0, attempt: 1, setup: (*group.setup).clone(), is_grown: false, group }
     }
 
     /// The name of the task.
@@ -79,7 +79,7 @@ impl Launch {
             ("RETRIAL_CPUS", resources.cpus.map(|cpus| cpus.0.div_ceil(1000).to_string())),
             ("RETRIAL_TIME_SECONDS", resources.time.map(|time| time.as_secs().to_string())),
         ];
-        let mut variables = self.group.env.clone();
+        let mut variables = (*self.group.env).clone();
         let columns = item.into_iter().flat_map(|item| &item.variables);
         variables.extend(columns.map(|(name, value)| (name.to_string(), value.clone())));
         variables.extend(self.setup.env.clone());

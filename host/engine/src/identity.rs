@@ -33,7 +33,7 @@ pub(crate) fn work(group: &Group, index: usize) -> String {
             .map(|container| ["image", "command", "args", "env", "envFrom"].map(|key| container[key].clone()));
         parts.filter(|parts| !parts.iter().all(Value::is_null)).map(|parts| json!(parts)).collect()
     };
-    let mut work = json!([command, group.image, group.env, variables, in_pod("containers")]);
+    let mut work = json!([command, group.image, *group.env, variables, in_pod("containers")]);
     work.sort_all_objects();
     digest(work.to_string().as_bytes(), 20)
 }
@@ -109,7 +109,7 @@ mod tests {
         };
         assert!(changed(|group| group.command = Command::Script("true".into())));
         assert!(changed(|group| group.image = Some("busybox".into())));
-        assert!(changed(|group| group.env = [("A".into(), "1".into())].into()));
+        assert!(changed(|group| group.env = std::sync::Arc::new([("A".into(), "1".into())].into())));
         assert!(changed(|group| group.pod = Some(json!({"spec": {"containers": [{"envFrom": []}]}}))));
         assert!(!changed(
             |group| group.pod = Some(json!({"spec": {"containers": [{"name": "main", "resources": {}}]}}))

@@ -37,15 +37,15 @@ pub struct Group {
     /// The container's image.
     pub image: Option<String>,
     /// Environment variables, to reach the task unchanged.
-    pub env: BTreeMap<String, String>,
+    pub env: Arc<BTreeMap<String, String>>,
     /// Labels for the strategy and the pod.
-    pub labels: BTreeMap<String, String>,
+    pub labels: Arc<BTreeMap<String, String>>,
     /// The pod (`metadata` and `spec`) that the rest is written into.
     pub pod: Option<serde_json::Value>,
     /// The task's container in `pod`; none leaves the choice to the classifier's rules.
     pub container: Option<String>,
     /// What the first launch is given, within the policy's ceilings.
-    pub setup: Setup,
+    pub setup: Arc<Setup>,
     /// Whether its memory is a limit, and not a request alone.
     pub limits_memory: bool,
     /// Whether it is an Indexed Job, whose items are the indexes.
@@ -57,7 +57,7 @@ pub struct Group {
     /// The strategy's parameters, as JSON text.
     pub params: Arc<str>,
     /// The host's rules.
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     /// How long a pod may wait for a node; none for ever.
     pub max_submit_await: Option<Duration>,
     /// How long a pod that has a node may take to start.

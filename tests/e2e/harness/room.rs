@@ -31,7 +31,7 @@ impl Namespace {
         let nodes = self.list(&["nodes", "--selector=!simulated"]);
         let kibibytes = nodes[0]["status"]["allocatable"]["memory"].as_str().unwrap().trim_end_matches("Ki");
         // An odd tenth, so that no share is a whole number of Gi and written otherwise.
-        format!("{}Mi", ((kibibytes.parse::<u64>().unwrap() >> 10) / 10 | 1) * tenths)
+        format!("{}Mi", (((kibibytes.parse::<u64>().unwrap() >> 10) / 10) | 1) * tenths)
     }
 
     /// Waits until the scheduler says `words` of a pod with this label, and dates that back. The wait is simulated.

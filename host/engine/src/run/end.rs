@@ -52,9 +52,9 @@ impl Run<'_> {
         }
         case.group = group.name.clone();
         case.item = group.item(launch.index).map(|item| item.name.clone());
-        case.labels = group.labels.clone();
+        case.labels = (*group.labels).clone();
         case.params = group.params.clone();
-        case.policy = group.policy.clone();
+        case.policy = (*group.policy).clone();
         case.log_tail = log_tail;
         case.group_errors = self.group_errors[number];
         self.group_errors[number] += u32::from(case.is_own());

@@ -61,7 +61,7 @@ impl Run<'_> {
         let recorded = self.book.record.task(&task).expect("every task was planned");
         let name = identity::launch_name(&self.book.record.run, &task, recorded.names_used + 1);
         let (attempt, mut setup) = match &recorded.retry {
-            None => (1, group.setup.clone()),
+            None => (1, (*group.setup).clone()),
             Some(retry) => {
                 let formula = group.policy.per_attempt.times(retry.standing.attempt);
                 (retry.standing.attempt, retry.standing.setup.rebased(&recorded.launched_on, &group.setup, &formula))

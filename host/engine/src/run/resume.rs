@@ -36,7 +36,7 @@ pub(super) fn record_plan(settings: &Settings, book: &mut Book) -> Result<Vec<St
         book.write(Fact::Planned {
             group: group.name.clone(),
             tasks: (0..plan.graph.tasks_of(number).len()).map(|index| group.task_name(index)).collect(),
-            setup: Arc::new(group.setup.clone()),
+            setup: group.setup.clone(),
             context: Some(identity::context(group, folder, place, &needs).into()),
         })?;
     }

@@ -14,7 +14,7 @@ fn program(words: &[&str]) -> Group {
 }
 
 fn manifest(pod: Value) -> Group {
-    Group { name: "align".into(), setup: setup_of_json(&pod, None).unwrap(), pod: Some(pod), ..Group::default() }
+    Group { name: "align".into(), setup: setup_of_json(&pod, None).unwrap().into(), pod: Some(pod), ..Group::default() }
 }
 
 fn with_resources(resources: Value) -> Group {
@@ -22,7 +22,7 @@ fn with_resources(resources: Value) -> Group {
 }
 
 fn try_build(group: Group, change: impl FnOnce(&mut Setup)) -> Result<Value, Error> {
-    let mut setup = group.setup.clone();
+    let mut setup = (*group.setup).clone();
     change(&mut setup);
     build(&Launch { attempt: 2, setup, ..Launch::first("align-1", Arc::new(group)) }, "r1")
 }
@@ -37,7 +37,7 @@ fn first(pod: &Value) -> &Value {
 
 #[test]
 fn a_pod_names_its_run_task_and_attempt_and_never_restarts() {
-    let pod = built(Group { labels: [("team".into(), "lab".into())].into(), ..program(&["true"]) }, |_| ());
+    let pod = built(Group { labels: Arc::new([("team".into(), "lab".into())].into()), ..program(&["true"]) }, |_| ());
     assert_eq!(pod["metadata"]["name"], "align-1");
     assert_eq!(pod["metadata"]["labels"], json!({"retrial.dev/run": "r1", "team": "lab"}));
     assert_eq!(pod["metadata"]["annotations"][TASK_ANNOTATION], "align");
@@ -167,7 +167,7 @@ fn a_request_keeps_its_proportion_and_no_limit_is_made() {
 fn the_memory_of_a_task_file_is_both_request_and_limit() {
     let group = || {
         let mut group = with_resources(memory(Some("16Mi"), None));
-        group.setup.resources.memory = Some(Bytes(1 << 30));
+        Arc::make_mut(&mut group.setup).resources.memory = Some(Bytes(1 << 30));
         group
     };
     assert_eq!(first(&built(group(), |_| ()))["resources"], memory(Some("1Gi"), Some("1Gi")));
@@ -199,7 +199,8 @@ fn a_pod_with_a_sidecar_and_amounts_of_its_own_stays_valid_and_gets_more() {
 fn a_limit_that_the_cluster_gave_is_what_grows() {
     let group = || with_resources(memory(Some("16Mi"), None));
     let admitted = json!({"spec": {"containers": [container("work", memory(Some("16Mi"), Some("50Mi")))]}});
-    let had = as_admitted(&group().pod.unwrap(), None, group().setup, &serde_json::from_value(admitted).unwrap());
+    let had =
+        as_admitted(&group().pod.unwrap(), None, (*group().setup).clone(), &serde_json::from_value(admitted).unwrap());
     let after = |factor| {
         let change =
             |setup: &mut Setup| (setup.defaults, setup.resources) = (had.defaults.clone(), had.resources.times(factor));

@@ -22,7 +22,7 @@ impl Budget {
             Command::Script(script) => text(script),
             Command::Program(words) | Command::Pod(words) => words.iter().map(|word| text(word)).sum(),
         };
-        let pairs = group.env.iter().chain(&group.labels).chain(&group.setup.node_selector);
+        let pairs = group.env.iter().chain(&*group.labels).chain(&group.setup.node_selector);
         let words = pairs.flat_map(|(key, value)| [key, value]).chain(&group.policy.retry_on).chain(&group.image);
         let words: usize = words.chain([&group.strategy]).map(|word| text(word)).sum();
         let item = |item: &retrial_engine::plan::Item| {

@@ -1,6 +1,9 @@
 //! What a pod says of the task's own container.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use retrial_core::text;
 use retrial_engine::plan::{Command, Group};
@@ -91,7 +94,9 @@ pub(super) fn to_json(pod: &Node) -> Value {
 pub(super) fn adopt(pod: &Node, container: Option<&Node>, json: Value, group: &mut Group) -> Result<(), Error> {
     pod.at(&["metadata", "labels"]).map(|labels| values::pairs(labels, values::check_label)).transpose()?;
     for (key, value) in json["metadata"]["labels"].as_object().into_iter().flatten() {
-        group.labels.entry(key.clone()).or_insert_with(|| value.as_str().unwrap_or_default().to_owned());
+        Arc::make_mut(&mut group.labels)
+            .entry(key.clone())
+            .or_insert_with(|| value.as_str().unwrap_or_default().to_owned());
     }
     group.pod = Some(json);
     let Some(container) = container else { return Ok(()) };
@@ -104,7 +109,7 @@ pub(super) fn adopt(pod: &Node, container: Option<&Node>, json: Value, group: &m
         // Arguments alone follow the image's entry point, which is not known here.
         *words = if command.is_empty() { command } else { [command, args].concat() };
     }
-    group.env = variables.known;
+    group.env = variables.known.into();
     Ok(())
 }
 

@@ -1,6 +1,8 @@
 //! A group while it is being read, with the places that later checks point at.
 
-use retrial_core::{answer::Action, setup::Resources};
+use std::sync::Arc;
+
+use retrial_core::{answer::Action, policy::Policy, setup::Resources};
 use retrial_engine::plan::Group;
 use retrial_kubernetes::{observe::Rules, pod};
 
@@ -39,6 +41,25 @@ impl Draft {
         Self { group: group.into(), place: place.clone(), needs: Vec::new(), strategy: None, not_local: None }
     }
 
+    pub(super) fn policy(&mut self) -> &mut Policy {
+        Arc::make_mut(&mut self.group.policy)
+    }
+
+    /// Keeps one copy of the large parts that are the same in both, as they are in most entries of a long file.
+    pub(super) fn share_with(&mut self, other: &Self) {
+        fn share<T: PartialEq + ?Sized>(own: &mut Arc<T>, other: &Arc<T>) {
+            if own == other {
+                own.clone_from(other);
+            }
+        }
+        let (own, other) = (&mut *self.group, &*other.group);
+        share(&mut own.policy, &other.policy);
+        share(&mut own.setup, &other.setup);
+        share(&mut own.env, &other.env);
+        share(&mut own.labels, &other.labels);
+        share(&mut own.params, &other.params);
+    }
+
     /// Sets up the first launch: what the pod has, then what the task asks for, within the ceilings.
     /// `written` is the pod as it stands in the file.
     pub(super) fn set_up(
@@ -48,6 +69,7 @@ impl Draft {
         warnings: &mut Warnings,
     ) -> Result<(), Error> {
         let Group { pod, container, setup, policy, name, limits_memory, .. } = &mut *self.group;
+        let setup = Arc::make_mut(setup);
         *limits_memory = asked.memory.is_some();
         if let Some(pod) = pod {
             *setup = pod::setup_of_json(pod, container.as_deref()).map_err(|error| {

@@ -118,7 +118,9 @@ pub(super) fn read(top: &Node, folder: &Path, warnings: &mut Warnings) -> Result
     let defaults = top.get("defaults");
     let mut budget = Budget::default();
     for entry in tasks.list()? {
-        file.drafts.push(task::read(entry, defaults, folder, &mut budget, warnings)?);
+        let mut draft = task::read(entry, defaults, folder, &mut budget, warnings)?;
+        file.drafts.last().inspect(|previous| draft.share_with(previous));
+        file.drafts.push(draft);
     }
     Ok(file)
 }

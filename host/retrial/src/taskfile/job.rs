@@ -1,5 +1,7 @@
 //! What a Job says beyond its pod. No field of it is passed over without a word.
 
+use std::sync::Arc;
+
 use retrial_core::{answer::Action, text};
 use retrial_engine::plan::{Group, Item};
 use serde_json::Value;
@@ -49,7 +51,8 @@ pub(super) fn apply(
     spec.map()?.iter().filter(|entry| !entry.value.is_null()).try_for_each(|entry| check(entry, warnings))?;
     spread(spec, group, file)?;
 
-    let (policy, shared, own) = (&mut group.policy, spec.get("backoffLimit"), spec.get("backoffLimitPerIndex"));
+    let (policy, shared, own) =
+        (Arc::make_mut(&mut group.policy), spec.get("backoffLimit"), spec.get("backoffLimitPerIndex"));
     let limit = own.or(shared);
     policy.max_retries = Some(limit.map_or(Ok(BACKOFF_LIMIT), values::whole)?);
     if own.is_some() {

@@ -34,7 +34,7 @@ impl Overrides {
                 draft.group.params = params.clone();
             }
             if !retry_on.is_empty() {
-                draft.group.policy.retry_on.clone_from(&retry_on);
+                draft.policy().retry_on.clone_from(&retry_on);
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 mod tables;
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use retrial_core::{answer::Action, names, reason, setup::Resources, units::quantity};
 use retrial_engine::plan::{Command, Group};
@@ -55,7 +55,8 @@ pub(super) fn read(
         draft.needs.retain(|need| need.task.split('[').next() != Some(&group.name));
     }
     if entry.get("maxRetryDelay").is_none() {
-        group.policy.max_retry_delay = group.policy.max_retry_delay.max(group.policy.retry_delay);
+        let policy = Arc::make_mut(&mut group.policy);
+        policy.max_retry_delay = policy.max_retry_delay.max(policy.retry_delay);
     }
     for node in entry.get("retryOn").map_or(&[][..], values::one_or_more) {
         let doubts = values::reasons(node.text()?).filter_map(|name| reason::doubt(&name));
@@ -96,7 +97,7 @@ impl Task {
     }
 
     fn labels(&mut self, node: &Node) -> Result<(), Error> {
-        self.group().labels = values::pairs(node, values::check_label)?;
+        self.group().labels = values::pairs(node, values::check_label)?.into();
         Ok(())
     }
 
@@ -118,13 +119,13 @@ impl Task {
     fn amount(&mut self, resource: Resource, node: &Node) -> Result<(), Error> {
         let (amount, grows) = values::formula(node)?;
         if grows {
-            resource.read(node, amount, &mut self.group().policy.per_attempt)?;
+            resource.read(node, amount, &mut self.draft.policy().per_attempt)?;
         }
         resource.read(node, amount, &mut self.asked)
     }
 
     fn resource_limits(&mut self, node: &Node) -> Result<(), Error> {
-        let limits = &mut self.group().policy.resource_limits;
+        let limits = &mut self.draft.policy().resource_limits;
         for entry in node.map()? {
             if !names::is_named_resource(entry.name()) {
                 LIMITS.read_entry(entry, limits)?;
@@ -154,7 +155,7 @@ impl Task {
 
     fn retry_on(&mut self, node: &Node) -> Result<(), Error> {
         for names in values::one_or_more(node) {
-            self.group().policy.retry_on.extend(values::reasons(values::text(names)?));
+            self.draft.policy().retry_on.extend(values::reasons(values::text(names)?));
         }
         Ok(())
     }

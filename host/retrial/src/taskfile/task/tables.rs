@@ -44,7 +44,9 @@ pub(in crate::taskfile) const TASK: Table<Task> = Table {
             "env",
             "Environment variables",
             schema::pairs,
-            Field::Other(|task, node| values::pairs(node, names::check_variable).map(|env| task.group().env = env)),
+            Field::Other(|task, node| {
+                values::pairs(node, names::check_variable).map(|env| task.group().env = env.into())
+            }),
         ),
         shaped("labels", "Labels for the strategy and the pod", schema::pairs, Field::Other(Task::labels)),
         shaped(
@@ -108,37 +110,37 @@ pub(in crate::taskfile) const TASK: Table<Task> = Table {
         described(
             "maxRetries",
             "Retries of one task for failures of its own",
-            Field::Whole(|task, count| task.group().policy.max_retries = Some(count)),
+            Field::Whole(|task, count| task.draft.policy().max_retries = Some(count)),
         ),
         described(
             "maxErrors",
             "Failures of their own that this entry's tasks may have between them",
-            Field::Whole(|task, count| task.group().policy.max_errors = Some(count)),
+            Field::Whole(|task, count| task.draft.policy().max_errors = Some(count)),
         ),
         described(
             "maxAborts",
             "Launches of one task that the platform may abort outside its budgets",
-            Field::Whole(|task, count| task.group().policy.max_aborts = count),
+            Field::Whole(|task, count| task.draft.policy().max_aborts = count),
         ),
         described(
             "retryDelay",
             "The wait before the first retry, which doubles with each attempt",
-            Field::Wait(|task, wait| task.group().policy.retry_delay = wait),
+            Field::Wait(|task, wait| task.draft.policy().retry_delay = wait),
         ),
         described(
             "maxRetryDelay",
             "The longest wait before a retry, whoever asks for it",
-            Field::Wait(|task, wait| task.group().policy.max_retry_delay = wait),
+            Field::Wait(|task, wait| task.draft.policy().max_retry_delay = wait),
         ),
         described(
             "onExhausted",
             "What follows when a budget refuses a retry",
-            Field::Action(|task, action| task.group().policy.on_exhausted = action),
+            Field::Action(|task, action| task.draft.policy().on_exhausted = action),
         ),
         described(
             "onFault",
             "The action that stands in for a strategy that faults",
-            Field::Action(|task, action| task.group().policy.on_fault = action),
+            Field::Action(|task, action| task.draft.policy().on_fault = action),
         ),
         described(
             "maxSubmitAwait",

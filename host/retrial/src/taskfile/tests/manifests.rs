@@ -38,8 +38,8 @@ fn a_job_becomes_a_task_as_kubernetes_would_run_it() {
     assert_eq!((group.name.as_str(), group.image.as_deref(), &group.container), ("report", Some("busybox"), &None));
     let words = ["echo", "010", "$(A)", "$010-$(LATER)", "$(date)", "$A$", "$(A", "$(SECRET)", "007"];
     assert_eq!(group.command, Command::Pod(words.map(String::from).into()));
-    assert_eq!(pairs(&group.env), ["A=010", "B=010-$(LATER)", "LATER="]);
-    assert_eq!(pairs(&group.labels), ["version=1.10"]);
+    assert_eq!(pairs(&*group.env), ["A=010", "B=010-$(LATER)", "LATER="]);
+    assert_eq!(pairs(&*group.labels), ["version=1.10"]);
     assert_eq!(
         (group.policy.max_retries, group.setup.resources.to_string()),
         (Some(2), "memory 100Mi, time 1m".into())
@@ -70,7 +70,7 @@ fn what_a_cluster_added_is_dropped() {
     };
     assert_eq!(file.plan.groups[0].pod, pod("volumes", json!([{"name": "data", "emptyDir": {}}])));
     assert_eq!(file.plan.groups[1].pod, pod("nodeName", json!("pinned")));
-    assert_eq!(pairs(&file.plan.groups[0].labels), ["app=report"]);
+    assert_eq!(pairs(&*file.plan.groups[0].labels), ["app=report"]);
 }
 
 #[test]

@@ -73,7 +73,7 @@ fn text_keeps_its_spelling() {
     let group = group("tasks: [{name: 007, command: [true, 1.10, ~], each: [no, 1e3, null], env: {A: 010, B: Off}}]");
     assert_eq!([0, 1, 2].map(|index| group.task_name(index)), ["007[no]", "007[1e3]", "007[null]"]);
     assert_eq!(group.command, Command::Program(["true", "1.10", "~"].map(String::from).into()));
-    assert_eq!(pairs(&group.env), ["A=010", "B=Off"]);
+    assert_eq!(pairs(&*group.env), ["A=010", "B=Off"]);
 }
 
 #[test]
@@ -91,7 +91,7 @@ tasks:
     assert_eq!([&setup.command, &plain.command], [&Command::Program(vec!["y".into()]), &Command::Script("x".into())]);
     assert_eq!((setup.task_name(0), plain.task_name(1)), ("setup[i]".into(), "plain[1]".into()));
     assert_eq!([setup, plain].map(|group| group.setup.resources.to_string()), ["", "memory 1Gi"]);
-    assert_eq!(pairs(&setup.env), ["A=a", "B=own"]);
+    assert_eq!(pairs(&*setup.env), ["A=a", "B=own"]);
     assert_eq!(&*setup.params, r#"{"p":{"q":1,"s":null},"r":[2]}"#);
 }
 
