@@ -97,8 +97,12 @@ fn may_be_a_title(header: &Row, rows: &[Row]) -> bool {
     let parts =
         |delimiter| header.cells.len() == 1 && rows.iter().rev().take(2).all(|row| row.cells[0].contains(delimiter));
     let has_delimiter = |row: &Row| row.cells[0].contains([',', ';', '\t']);
+    // A heading that spans several columns is saved in the first of them.
+    let mut headed = header.cells.iter().zip(&first.cells).skip_while(|(heading, _)| heading.is_empty());
+    let spans = headed.any(|(heading, cell)| heading.is_empty() && !cell.is_empty());
     let is_set_apart = header.filled() <= 2 && first.after_gap && !rows.iter().all(|row| row.after_gap);
     [',', ';', '\t'].into_iter().any(parts)
+        || spans
         || is_set_apart
         || rows.iter().take(2).any(|row| row.width() > header.width())
         || (header.width() > 1 && first.cells.len() == 1 && (last.cells.len() == 1 || has_delimiter(first)))

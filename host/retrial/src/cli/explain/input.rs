@@ -101,7 +101,8 @@ fn kind(object: &Node) -> Option<&str> {
 
 /// The items of a `PodList` have no `kind`.
 fn is_pod(object: &Node) -> bool {
-    kind(object).map_or_else(|| object.get("spec").or(object.get("status")).is_some(), |kind| kind == "Pod")
+    kind(object)
+        .map_or_else(|| object.get("spec").or(object.get("status")).is_some(), |kind| kind.eq_ignore_ascii_case("pod"))
 }
 
 fn not_a_pod(object: &Node) -> document::Error {

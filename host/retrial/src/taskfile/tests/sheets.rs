@@ -33,6 +33,7 @@ fn a_sheet_reads_the_same_however_it_was_saved() {
         " id ; \"dose\"\n 007 ; \"1,5\"\nno;2,5",
         "Doses, March\nid;dose\n007;1,5\nno;2,5",
         "Doses;\nBy;Lab 4\n;\nid;dose\n007;1,5\nno;2,5",
+        "Doses;;Notes\nid;dose;\n007;1,5;\nno;2,5;",
         "A\nlong\ntitle\nhere\n\nid;dose\n007;1,5\nno;2,5",
         "# made by a, b\nid;dose\n007;1,5\n# gone;0\nid;dose\nno;2,5",
         "```csv\nid;dose\n007;1,5\nno;2,5\n```\n",
