@@ -41,7 +41,7 @@ pub struct Rejection {
 
 impl Rejection {
     /// Whether the namespace is being deleted, and so takes nothing new.
-    pub(crate) fn is_namespace_going(&self) -> bool {
+    pub fn is_namespace_going(&self) -> bool {
         self.code == 403 && self.message.contains("because it is being terminated")
     }
 
@@ -86,7 +86,7 @@ impl Fault {
     }
 
     /// Whether a watch that met it has to list again.
-    pub(crate) fn ends_a_watch(&self) -> bool {
+    pub fn ends_a_watch(&self) -> bool {
         // A server that was restored from a backup never reaches the version that we resume from.
         !self.is_passing() || self.to_string().contains("Too large resource version")
     }

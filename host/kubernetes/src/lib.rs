@@ -1,10 +1,10 @@
-//! Classifies pods for retrial, and runs its tasks and Jobs on Kubernetes.
+//! Handles one pod for retrial: classifies, builds, creates, watches and removes it.
 //!
-//! Knows nothing of Wasm, task files or terminals.
+//! Knows nothing of Jobs, Wasm, task files or terminals.
 
 pub mod backend;
 pub mod cluster;
-pub mod controller;
+pub mod events;
 pub mod explain;
 pub mod fault;
 pub mod observe;
@@ -14,6 +14,6 @@ pub mod refusal;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// A panic over one pod or Job must not take along all that share its lock.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

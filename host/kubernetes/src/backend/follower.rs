@@ -17,12 +17,12 @@ use tokio::{
 };
 
 use super::{
-    events::Events,
     registry::{Inbox, News, Run},
     removal::{Progress, Removal},
 };
 use crate::{
     cluster::Retries,
+    events::Events,
     fault::Fault,
     observe::{Observation, Rules, Verdict, observe, observe_watched, task_container, vanished},
     pod::{self, named_container},

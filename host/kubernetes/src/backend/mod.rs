@@ -5,12 +5,11 @@
 //! one that only removes it.
 
 mod create;
-pub(crate) mod events;
 mod follower;
 mod log;
 mod registry;
 mod removal;
-pub(crate) mod sighting;
+mod sighting;
 mod watcher;
 
 use std::{

@@ -14,8 +14,9 @@ use tokio::{
 use super::{
     log::Log,
     registry::{Inbox, News, Run},
-    sighting::{Sighting, has_ended, is_running, is_terminated, statuses},
+    sighting::Sighting,
 };
+use crate::pod::status::{has_ended, is_running, is_terminated, statuses};
 use crate::{
     cluster::Retries,
     fault::Fault,

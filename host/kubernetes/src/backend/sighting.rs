@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
+use k8s_openapi::api::core::v1::Pod;
 
 #[derive(Debug, Default)]
 pub(super) struct Sighting {
@@ -60,33 +60,12 @@ fn version(pod: &Pod) -> Option<u128> {
     pod.metadata.resource_version.as_ref()?.parse().ok()
 }
 
-/// The statuses of a pod's containers, init containers first.
-pub(crate) fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
-    let lists = pod.status.iter().flat_map(|status| [&status.init_container_statuses, &status.container_statuses]);
-    lists.flatten().flatten()
-}
-
-pub(crate) fn is_running(status: &ContainerStatus) -> bool {
-    status.state.as_ref().is_some_and(|state| state.running.is_some())
-}
-
-pub(crate) fn is_terminated(status: &ContainerStatus) -> bool {
-    status.state.as_ref().is_some_and(|state| state.terminated.is_some())
-}
-
-/// Whether nothing in the pod runs or will run.
-pub(super) fn has_ended(pod: &Pod) -> bool {
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
-    let listed = pod.status.as_ref().and_then(|status| status.container_statuses.as_ref());
-    matches!(phase, Some("Succeeded" | "Failed"))
-        || (listed.is_some_and(|listed| !listed.is_empty()) && statuses(pod).all(is_terminated))
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::pod::status::has_ended;
 
     fn pod(uid: &str, version: u32) -> Arc<Pod> {
         serde_json::from_value(json!({"metadata": {"uid": uid, "resourceVersion": version.to_string()}})).unwrap()

@@ -40,7 +40,7 @@ impl Cluster {
     }
 
     /// False if a dry run shows that the pod can never be created. A full quota or a sick server does not.
-    pub(crate) async fn admits(&self, pod: &Value) -> bool {
+    pub async fn admits(&self, pod: &Value) -> bool {
         let path = self.path("pods?dryRun=All");
         let Err(fault) = Retries::briefly(|| self.post(&path, pod)).await else { return true };
         !matches!(Sorter::default().sort(&fault, Instant::now()), Sorted::Refused(Refusal::Failed(_)))

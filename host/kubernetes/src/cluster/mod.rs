@@ -20,11 +20,9 @@ use kube::Client;
 use retrial_core::{names::is_subdomain, text::printable};
 use serde_json::Value;
 
+pub(crate) use self::log::{LogStream, TAIL_TIME, Tail};
 use self::pace::Pace;
-pub(crate) use self::{
-    log::{LogStream, TAIL_TIME, Tail},
-    request::{Retries, within},
-};
+pub use self::request::{Retries, within};
 use crate::fault::Fault;
 
 /// Which cluster and namespace to use. What is left out is found as kubectl finds it.
@@ -101,7 +99,7 @@ impl std::fmt::Debug for Cluster {
 
 impl Cluster {
     /// How long each watch request lasts, which bounds how long a dead connection goes unnoticed.
-    pub(crate) const WATCH_SECONDS: u32 = 60;
+    pub const WATCH_SECONDS: u32 = 60;
 
     /// Reads the configuration. The server is not asked anything yet.
     pub async fn connect(mut options: Options) -> Result<Self, Error> {
@@ -120,12 +118,12 @@ impl Cluster {
     }
 
     /// A client that, with all that are made from it, sends at most so many requests a second.
-    pub(crate) fn paced(&self, per_second: Option<NonZero<u32>>) -> Self {
+    pub fn paced(&self, per_second: Option<NonZero<u32>>) -> Self {
         Self { pace: Pace::new(per_second).into(), ..self.clone() }
     }
 
     /// A client for another namespace, on the same connections.
-    pub(crate) fn in_namespace(&self, namespace: &str) -> Self {
+    pub fn in_namespace(&self, namespace: &str) -> Self {
         Self { namespace: namespace.into(), ..self.clone() }
     }
 
@@ -157,13 +155,13 @@ impl Cluster {
     }
 
     /// kube's own client, for a single request that keeps to the pace.
-    pub(crate) async fn client_in_turn(&self) -> Client {
+    pub async fn client_in_turn(&self) -> Client {
         self.pace.wait().await;
         self.client()
     }
 
     /// kube's own client, which knows nothing of the pace.
-    pub(crate) fn client(&self) -> Client {
+    pub fn client(&self) -> Client {
         self.connection.client.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
@@ -175,7 +173,8 @@ impl Cluster {
         format!("kubectl{}{} -n {}", kubeconfig.unwrap_or_default(), context.unwrap_or_default(), self.namespace())
     }
 
-    pub(crate) fn error(&self, fault: &Fault) -> Error {
+    /// The fault as an error for people, which names the cluster and the cure.
+    pub fn error(&self, fault: &Fault) -> Error {
         let (server, why) = (self.server().to_owned(), printable(&fault.to_string()).into_owned());
         match fault {
             Fault::Unreachable(_) if why.contains("peer certificate") => Error::Certificate { server, why },

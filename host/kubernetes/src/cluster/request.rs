@@ -25,29 +25,32 @@ const RENEWAL_GAP: Duration = Duration::from_secs(5);
 
 impl Cluster {
     /// The path of something in the namespace.
-    pub(crate) fn path(&self, rest: &str) -> String {
+    pub fn path(&self, rest: &str) -> String {
         format!("/api/v1/namespaces/{}/{rest}", self.namespace())
     }
 
-    pub(crate) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
+    /// Reads the object or list at a path.
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
         self.exchange(READ_TIME, Method::GET, path, None).await
     }
 
-    pub(crate) async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
+    /// Creates an object, and returns it as the server has it.
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
         self.exchange(WRITE_TIME, Method::POST, path, Some(body)).await
     }
 
     /// Sends a merge patch. For pods it is a strategic one, which can take a single finalizer out of a list.
-    pub(crate) async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, Fault> {
+    pub async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, Fault> {
         self.exchange(WRITE_TIME, Method::PATCH, path, Some(patch)).await
     }
 
-    pub(crate) async fn delete(&self, path: &str, options: &Value) -> Result<Value, Fault> {
+    /// Deletes the object at a path.
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, Fault> {
         self.exchange(READ_TIME, Method::DELETE, path, Some(options)).await
     }
 
     /// The pod of this name, if there is one.
-    pub(crate) async fn find_pod(&self, name: &str) -> Result<Option<Pod>, Fault> {
+    pub async fn find_pod(&self, name: &str) -> Result<Option<Pod>, Fault> {
         match self.get(&self.path(&format!("pods/{name}"))).await {
             Err(fault) if fault.code() == Some(404) => Ok(None),
             found => found.map(Some),
@@ -113,7 +116,7 @@ impl Cluster {
     }
 
     /// Reads the kubeconfig again and reruns its credential plugin. If that fails, the next 401 tells.
-    pub(crate) async fn renew_credentials(&self) {
+    pub async fn renew_credentials(&self) {
         let mut renewed = self.connection.renewed.lock().await;
         if renewed.is_some_and(|last| last.elapsed() < RENEWAL_GAP) {
             return;
@@ -129,21 +132,22 @@ impl Cluster {
     }
 }
 
-pub(crate) async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+/// Gives up on a request that takes longer than `limit`.
+pub async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     let silence = |_| Fault::NoReply(format!("nothing came within {}", duration::show(limit)));
     timeout(limit, request).await.map_err(silence)?
 }
 
 /// Counts the failed tries of one request, and spaces them out.
 #[derive(Debug, Default)]
-pub(crate) struct Retries {
+pub struct Retries {
     count: u32,
     first: Option<Instant>,
 }
 
 impl Retries {
     /// Tries a request a few times, for a user who is waiting for the answer.
-    pub(crate) async fn briefly<T, F>(mut request: impl FnMut() -> F) -> Result<T, Fault>
+    pub async fn briefly<T, F>(mut request: impl FnMut() -> F) -> Result<T, Fault>
     where
         F: Future<Output = Result<T, Fault>>,
     {
@@ -164,14 +168,15 @@ impl Retries {
     }
 
     /// Notes a failed try, and says how long to pause.
-    pub(crate) fn after(&mut self, fault: &Fault) -> Duration {
+    pub fn after(&mut self, fault: &Fault) -> Duration {
         let pause = duration::doubled(Duration::from_millis(100), self.count, Duration::from_secs(10));
         self.count = self.count.saturating_add(1);
         self.first.get_or_insert_with(Instant::now);
         pause.mul_f64(0.5 + fastrand::f64() / 2.0).max(fault.retry_after().unwrap_or_default())
     }
 
-    pub(crate) fn count(&self) -> u32 {
+    /// How many tries have failed.
+    pub fn count(&self) -> u32 {
         self.count
     }
 

@@ -58,7 +58,7 @@ impl Cluster {
     }
 
     /// `asked` has the namespace, group and name, as far as they are meant.
-    pub(crate) async fn may_in(&self, mut asked: Value, verb: &str, resource: &str) -> Result<bool, Fault> {
+    pub async fn may_in(&self, mut asked: Value, verb: &str, resource: &str) -> Result<bool, Fault> {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         (asked["verb"], asked["resource"], asked["subresource"]) = (verb.into(), resource.into(), subresource.into());
         let review = json!({"spec": {"resourceAttributes": asked}});

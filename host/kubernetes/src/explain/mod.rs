@@ -5,15 +5,14 @@ mod culprit;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::ResourceExt;
-use retrial_core::{case::Case, decision::Decision, failure::Failure, names};
+use retrial_core::{case::Case, failure::Failure, names};
 use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use crate::{
-    backend::{events::telling, sighting::statuses},
-    controller,
+    events::telling,
     observe::{self, Observation, Rules},
-    pod::{ATTEMPT_ANNOTATION, TASK_ANNOTATION, setup_of},
+    pod::{ATTEMPT_ANNOTATION, TASK_ANNOTATION, setup_of, status::statuses},
 };
 
 /// Why an object cannot be classified.
@@ -86,9 +85,9 @@ impl Snapshot {
         self.pod.metadata.uid.as_deref()
     }
 
-    /// What the controller has recorded on the pod, if it has decided on a failure.
-    pub fn recorded(&self) -> Option<(Failure, Decision)> {
-        controller::recorded_decision(&self.pod, self.observation.verdict())
+    /// The pod itself.
+    pub fn pod(&self) -> &Pod {
+        &self.pod
     }
 
     /// How often the kubelet has restarted the task's container, and the exit status with which it last ended.

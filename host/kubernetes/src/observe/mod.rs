@@ -52,7 +52,8 @@ pub struct Rules {
     /// How long a pod may wait for a node; none for no limit.
     pub max_submit_await: Option<Duration>,
     /// Whether the pod has more than an earlier launch of its task, and so can go back to that size.
-    pub(crate) is_grown: bool,
+    #[doc(hidden)]
+    pub is_grown: bool,
 }
 
 impl Default for Rules {
@@ -106,7 +107,7 @@ pub fn observe(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules)
 }
 
 /// As [`observe`], for a state from a watch. That may be behind, or replay old states, so no timer runs out by it.
-pub(crate) fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
+pub fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
     let next = observe(previous, pod, now, rules);
     match previous.deadline.filter(|end| *end <= now && next.verdict.is_some()) {
         Some(deadline) => observe(previous, pod, deadline - Duration::from_millis(1), rules),

@@ -7,11 +7,13 @@ use super::{
     json::{Object, list, map},
 };
 
-pub(crate) const INDEX: &str = "batch.kubernetes.io/job-completion-index";
+/// The label and annotation that hold a pod's index in an Indexed Job.
+pub const INDEX: &str = "batch.kubernetes.io/job-completion-index";
 /// The variable that holds the index.
 pub const INDEX_VARIABLE: &str = "JOB_COMPLETION_INDEX";
 
-pub(crate) fn write_index(pod: &mut Object, job: &str, index: u32) -> Result<(), Error> {
+/// Tells a pod its index, in the places where the built-in controller does.
+pub fn write_index(pod: &mut Object, job: &str, index: u32) -> Result<(), Error> {
     for place in ["labels", "annotations"] {
         map(map(pod, "metadata")?, place)?.insert(INDEX.into(), index.to_string().into());
     }

@@ -6,17 +6,18 @@ use super::Error;
 
 pub(crate) type Object = Map<String, Value>;
 
-pub(crate) fn root(pod: &mut Value) -> Result<&mut Object, Error> {
+/// The pod as a map.
+pub fn root(pod: &mut Value) -> Result<&mut Object, Error> {
     as_map(pod, "pod")
 }
 
 /// The map at `field`, made if it is missing.
-pub(crate) fn map<'a>(parent: &'a mut Object, field: &str) -> Result<&'a mut Object, Error> {
+pub fn map<'a>(parent: &'a mut Object, field: &str) -> Result<&'a mut Object, Error> {
     as_map(parent.entry(field).or_insert(Value::Null), field)
 }
 
 /// The list at `field`, made if it is missing.
-pub(crate) fn list<'a>(parent: &'a mut Object, field: &str) -> Result<&'a mut Vec<Value>, Error> {
+pub fn list<'a>(parent: &'a mut Object, field: &str) -> Result<&'a mut Vec<Value>, Error> {
     let value = parent.entry(field).or_insert(Value::Null);
     if value.is_null() {
         *value = Value::Array(Vec::new());

@@ -3,10 +3,11 @@
 //! Pods are JSON here, so that the fields of a newer Kubernetes survive.
 
 mod amounts;
-pub(crate) mod index;
-pub(crate) mod json;
+pub mod index;
+pub mod json;
 mod resources;
 mod setup;
+pub mod status;
 
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use retrial_engine::{
@@ -17,13 +18,9 @@ use serde_json::{Value, json};
 
 use self::json::{Object, list, map};
 pub use self::{
-    index::INDEX_VARIABLE,
+    index::{INDEX_VARIABLE, write_index},
     resources::has_memory_limit,
-    setup::{apply, setup_of, setup_of_json},
-};
-pub(crate) use self::{
-    index::write_index,
-    setup::{as_admitted, with_defaults},
+    setup::{apply, as_admitted, setup_of, setup_of_json, with_defaults},
 };
 use crate::observe::{CONTAINERS_ANNOTATION, DEFAULT_CONTAINER_ANNOTATION, INIT_CONTAINERS_ANNOTATION, task_container};
 
@@ -185,13 +182,14 @@ fn note_containers(pod: &mut Value, named: Option<&str>) -> Result<(), Error> {
     Ok(())
 }
 
-pub(crate) fn names(pod: &Value, field: &str) -> Vec<String> {
+/// The names in a list of the pod's spec, such as `containers`.
+pub fn names(pod: &Value, field: &str) -> Vec<String> {
     let containers = pod["spec"][field].as_array().into_iter().flatten();
     containers.filter_map(|container| Some(container["name"].as_str()?.to_owned())).collect()
 }
 
 /// The name of the task's container, by the classifier's rules. A named one need not exist yet.
-pub(crate) fn container_name(pod: &Value, named: Option<&str>) -> String {
+pub fn container_name(pod: &Value, named: Option<&str>) -> String {
     let containers = names(pod, "containers").into_iter().map(|name| Container { name, ..Container::default() });
     let spec = PodSpec { containers: containers.collect(), ..PodSpec::default() };
     let mut outline = Pod { spec: Some(spec), ..Pod::default() };

@@ -36,7 +36,7 @@ fn read(pod: &Value, container: Option<&str>) -> Setup {
 }
 
 /// The setup of a template to which the cluster will add these defaults.
-pub(crate) fn with_defaults(template: &Value, defaults: &BTreeMap<String, Bounds>) -> Result<Setup, Error> {
+pub fn with_defaults(template: &Value, defaults: &BTreeMap<String, Bounds>) -> Result<Setup, Error> {
     let mut setup = setup_of_json(template, None)?;
     setup.resources = resources::read_with(template, &container_name(template, None), defaults);
     setup.defaults.clone_from(defaults);
@@ -44,7 +44,7 @@ pub(crate) fn with_defaults(template: &Value, defaults: &BTreeMap<String, Bounds
 }
 
 /// What a pod that was made from `template` with `setup` really had: a LimitRange or a webhook may have changed it.
-pub(crate) fn as_admitted(template: &Value, container: Option<&str>, mut setup: Setup, pod: &Pod) -> Setup {
+pub fn as_admitted(template: &Value, container: Option<&str>, mut setup: Setup, pod: &Pod) -> Setup {
     let (name, admitted) = (container_name(template, container), json!({"spec": pod.spec}));
     setup.defaults.extend(resources::defaults(template, &admitted, &name, &setup.resources));
     // The pod's deadline is rounded, and others may have shortened it.

@@ -65,7 +65,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let inputs = input::read(&args).await?;
     for (index, input) in inputs.iter().enumerate() {
         let pod = &input.pod;
-        let ruling = match (pod.recorded(), pod.observation.verdict()) {
+        let ruling = match (retrial_controller::recorded_decision(pod), pod.observation.verdict()) {
             (Some((failure, decision)), _) if !args.asks_what_if() => {
                 let mut case = pod.case(failure);
                 case.log_tail.clone_from(&input.log_tail);

@@ -2,12 +2,12 @@
 
 use std::{num::NonZero, path::PathBuf, time::Duration};
 
+use retrial_controller::{DefaultStrategy, Settings, Shard, set_limit};
 use retrial_core::{
     backoff, names,
     setup::{ChangeKind, Resources},
     units::{Bytes, duration},
 };
-use retrial_kubernetes::controller::{DefaultStrategy, Settings, Shard, set_limit};
 
 use crate::{
     cli::{cluster::ClusterArgs, limits::LimitArgs},

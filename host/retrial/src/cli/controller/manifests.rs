@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::bail;
 use clap::Parser;
-use retrial_kubernetes::controller::manifests::{HOME, Install};
+use retrial_controller::manifests::{HOME, Install};
 
 use super::flags::{self, Flags};
 use crate::cli::terminal;

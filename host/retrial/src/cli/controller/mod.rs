@@ -7,14 +7,12 @@ use std::{path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
 use axum::{http::StatusCode, routing::get};
+use retrial_controller::{Controller, DefaultStrategy, Services};
 use retrial_engine::{
     journal::{Audit, AuditSettings, Place},
     metrics::Metrics,
 };
-use retrial_kubernetes::{
-    cluster::Cluster,
-    controller::{Controller, DefaultStrategy, Services},
-};
+use retrial_kubernetes::cluster::Cluster;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 

@@ -1,0 +1,242 @@
+//! Keeps one ErrorStrategy loaded, and its status true.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use retrial_core::{reason, units::duration};
+use retrial_engine::strategy::{Loaded, Source, Strategies, objection_to_params};
+use retrial_kubernetes::cluster::Retries;
+use serde_json::{Value, json};
+use tokio::{
+    sync::{Mutex, Semaphore, watch},
+    time::{Instant, sleep},
+};
+
+use super::{
+    Resolved, Unready, source,
+    spec::{Origin, Terms},
+    status::{self, InForce, Outcome, Reason},
+};
+use crate::Context;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// Secrets are not watched, which would take the right to list them all. One is read this often while its pull fails.
+const SECRET_POLL: Duration = Duration::from_secs(10);
+
+/// What all keepers share.
+pub(super) struct Workshop {
+    pub(super) context: Arc<Context>,
+    strategies: Arc<dyn Strategies>,
+    leading: watch::Receiver<bool>,
+    // These bound the connections and the components in memory when a thousand strategies come at once.
+    // Pulls have their own, so that a slow registry holds up no ConfigMap.
+    reads: Semaphore,
+    pulls: Semaphore,
+    writes: Semaphore,
+}
+
+impl Workshop {
+    pub(super) fn new(context: Arc<Context>, strategies: Arc<dyn Strategies>, leading: watch::Receiver<bool>) -> Self {
+        let [reads, pulls, writes] = [16, 8, 8].map(Semaphore::new);
+        Self { context, strategies, leading, reads, pulls, writes }
+    }
+}
+
+/// What an ErrorStrategy asks for. Each one that is sent has the source fetched again.
+#[derive(Clone)]
+pub(super) struct Order {
+    pub(super) generation: i64,
+    pub(super) wanted: Result<Terms, Outcome>,
+}
+
+/// How things stand after a try.
+type Report = Option<(i64, Outcome, Option<InForce>)>;
+
+pub(super) struct Keeper {
+    pub(super) workshop: Arc<Workshop>,
+    pub(super) namespace: String,
+    pub(super) name: String,
+    /// Held through a fetch and a load, so that a namespace takes one of the workshop's places at most.
+    pub(super) turn: Arc<Mutex<()>>,
+}
+
+/// The tries at one order.
+#[derive(Default)]
+struct Tries {
+    /// The hash of the source that was tried last, with the keys that made it.
+    tried: Option<u64>,
+    hasher: RandomState,
+    failures: u32,
+    again_at: Option<Instant>,
+}
+
+impl Keeper {
+    /// Runs until it is dropped. `status` is the object's, as the watch last saw it.
+    pub(super) async fn run(self, mut orders: watch::Receiver<Order>, status: watch::Receiver<Value>) {
+        let (reports, latest) = watch::channel(None);
+        let follow = async {
+            loop {
+                let order = orders.borrow_and_update().clone();
+                // A new order ends the work on the last, so that a mended spec does not wait for a pull that hangs.
+                tokio::select! {
+                    () = self.fulfil(order, &reports) => {}
+                    _ = orders.changed() => continue,
+                }
+                if orders.changed().await.is_err() {
+                    return;
+                }
+            }
+        };
+        tokio::select! {
+            () = follow => {}
+            () = self.keep_status(latest, status) => {}
+        }
+    }
+
+    /// Ends when only a new order could change anything.
+    async fn fulfil(&self, Order { generation, wanted }: Order, reports: &watch::Sender<Report>) {
+        let terms = match wanted {
+            Ok(terms) => terms,
+            Err(outcome) => return self.report(reports, generation, None, Err(outcome)),
+        };
+        let has_secret = matches!(terms.source, Origin::Oci { pull_secret: Some(_), .. });
+        let mut tries = Tries::default();
+        loop {
+            // Boxed, or each idle keeper would keep the room for it.
+            if let Some(loaded) = Box::pin(self.try_once(&terms, &mut tries)).await {
+                let is_final = matches!(&loaded, Ok(_) | Err(Outcome { reason: Reason::InvalidParams, .. }));
+                let pause = duration::doubled(FIRST_PAUSE, tries.failures, LONGEST_PAUSE);
+                tries.failures = if is_final { 0 } else { tries.failures.saturating_add(1) };
+                tries.again_at = (!is_final).then(|| Instant::now() + pause.mul_f64(1.0 - fastrand::f64() / 5.0));
+                self.report(reports, generation, Some(&terms), loaded);
+            }
+            let until_next = tries.again_at.map(|at| at.saturating_duration_since(Instant::now()));
+            match until_next {
+                Some(pause) if has_secret => sleep(pause.min(SECRET_POLL)).await,
+                Some(pause) => sleep(pause).await,
+                None if has_secret => sleep(LONGEST_PAUSE).await,
+                None => return,
+            }
+        }
+    }
+
+    /// None if the source is as it was, and no further try is due.
+    async fn try_once(&self, terms: &Terms, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
+        let Workshop { context, reads, pulls, .. } = &*self.workshop;
+        let _place = match terms.source {
+            Origin::ConfigMap { .. } => Some((self.turn.lock().await, reads.acquire().await)),
+            Origin::Oci { .. } => Some((self.turn.lock().await, pulls.acquire().await)),
+            Origin::Operator | Origin::Action(_) | Origin::Shipped(_) => None,
+        };
+        let source = source::fetch(context, &self.namespace, &terms.source).await;
+        let hash = Some(tries.hasher.hash_one(&source));
+        if std::mem::replace(&mut tries.tried, hash) == hash && tries.again_at.is_none_or(|at| Instant::now() < at) {
+            return None;
+        }
+        Some(match source {
+            Ok(source) => self.load(source, terms).await,
+            Err(why) => Err(Outcome::new(Reason::SourceUnavailable, why)),
+        })
+    }
+
+    async fn load(&self, source: Option<Source>, terms: &Terms) -> Result<(Resolved, Option<String>), Outcome> {
+        let Workshop { context, strategies, .. } = &*self.workshop;
+        let operator = &context.catalog.operator;
+        let is_shipped = source.as_ref().map_or(operator.default.is_stock(), |it| matches!(it, Source::Shipped(_)));
+        let reason = if matches!(source, Some(Source::Oci { .. })) { Reason::PullFailed } else { Reason::LoadFailed };
+        let loaded = match source {
+            // The prefix keeps a namespace from sharing its turns with the operator's strategy of the same name.
+            Some(source) => strategies.load(&format!("namespace {}", self.namespace), source).await,
+            None => Ok(Loaded { strategy: operator.default.strategy.clone(), digest: operator.default.digest.clone() }),
+        };
+        let loaded = loaded.map_err(|why| Outcome::new(reason, format!("cannot load the strategy: {why}")))?;
+        let resolved = operator.resolve(&self.name, terms.clone(), loaded.strategy.clone());
+        if is_shipped && let Some(problem) = objection_to_params(&*loaded.strategy, &resolved.params).await {
+            return Err(Outcome::new(Reason::InvalidParams, problem));
+        }
+        Ok((resolved, loaded.digest))
+    }
+
+    fn report(
+        &self,
+        reports: &watch::Sender<Report>,
+        generation: i64,
+        terms: Option<&Terms>,
+        loaded: Result<(Resolved, Option<String>), Outcome>,
+    ) {
+        let (Self { namespace, name, .. }, catalog) = (self, &self.workshop.context.catalog);
+        let before = reports.borrow().clone();
+        let (outcome, in_force) = match loaded {
+            Ok((resolved, digest)) => {
+                let doubts = resolved.policy.retry_on.iter().filter_map(|name| reason::doubt(name));
+                let remarks: Vec<_> = ["It is in force".to_owned()].into_iter().chain(doubts).collect();
+                catalog.put(namespace, name, Some(resolved));
+                (Outcome::new(Reason::Loaded, remarks.join(". ")), Some(InForce { generation, digest }))
+            }
+            Err(outcome) => {
+                let last_good = before.as_ref().and_then(|(.., in_force)| in_force.clone());
+                let last_good = last_good.filter(|_| outcome.reason != Reason::TooManyStrategies);
+                if last_good.is_none() {
+                    let broken = Unready::Broken { name: name.clone(), why: outcome.message.clone() };
+                    catalog.put_unready(namespace, name, terms, broken);
+                }
+                (outcome, last_good)
+            }
+        };
+        let report = Some((generation, outcome.clone(), in_force.clone()));
+        if report == before {
+            return;
+        }
+        reports.send_replace(report);
+        let (digest, why) = (in_force.and_then(|version| version.digest), outcome.message);
+        match outcome.reason {
+            Reason::Loaded => tracing::info!(namespace, strategy = name, digest, "strategy loaded"),
+            _ => tracing::warn!(namespace, strategy = name, why, "strategy not loaded"),
+        }
+    }
+
+    /// Writes the status whenever it is not true and this replica leads.
+    async fn keep_status(&self, mut reports: watch::Receiver<Report>, mut present: watch::Receiver<Value>) {
+        let Self { workshop, namespace, name, .. } = self;
+        let path = format!("/apis/retrial.dev/v1alpha1/namespaces/{namespace}/errorstrategies/{name}/status");
+        let (mut leading, mut retries) = (workshop.leading.clone(), Retries::default());
+        loop {
+            let is_leading = *leading.borrow_and_update();
+            let update = reports.borrow_and_update().as_ref().and_then(|(generation, outcome, in_force)| {
+                status::update(&present.borrow_and_update(), *generation, outcome, in_force.as_ref(), Timestamp::now())
+            });
+            if let Some(status) = update.filter(|_| is_leading) {
+                let write = Box::pin(async {
+                    let _place = workshop.writes.acquire().await;
+                    workshop.context.cluster.patch::<Value>(&path, &json!({"status": status})).await
+                });
+                let written = tokio::select! {
+                    biased;
+                    _ = leading.changed() => continue,
+                    written = write => written,
+                };
+                match written {
+                    Err(fault) if fault.code() != Some(404) => {
+                        tracing::warn!(namespace, strategy = name, %fault, "cannot write a strategy's status");
+                        sleep(retries.after(&fault)).await;
+                        continue;
+                    }
+                    _ => retries = Retries::default(),
+                }
+            }
+            let woken = tokio::select! {
+                woken = reports.changed() => woken,
+                woken = present.changed() => woken,
+                woken = leading.changed() => woken,
+            };
+            if woken.is_err() {
+                return;
+            }
+        }
+    }
+}

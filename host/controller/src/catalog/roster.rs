@@ -1,0 +1,236 @@
+//! Watches the ErrorStrategies and their ConfigMaps, and gives each strategy a keeper.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt::Debug,
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use futures::{
+    StreamExt,
+    future::{AbortHandle, Abortable},
+    stream::FuturesUnordered,
+};
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api, Resource, ResourceExt,
+    api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta},
+    core::DynamicResourceScope,
+    runtime::watcher::{Config, Event},
+};
+use retrial_engine::strategy::Strategies;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::{Mutex, mpsc, watch};
+
+use super::{
+    Unready,
+    keeper::{Keeper, Order, Workshop},
+    spec::{self, Origin, Terms},
+    status::{Outcome, Reason},
+};
+use crate::{Context, watch::follow};
+
+/// Small, since an object's metadata can hold a copy of all its data.
+const PAGE: u32 = 100;
+
+enum News {
+    /// Untyped, so that an object which cannot be read spoils only its own status.
+    Strategy(Event<DynamicObject>),
+    ConfigMap(Event<PartialObjectMeta<DynamicObject>>),
+}
+
+/// Keeps the catalog in step with the cluster, until it is dropped.
+pub(crate) async fn keep(context: Arc<Context>, strategies: Arc<dyn Strategies>, leading: watch::Receiver<bool>) {
+    let kind = GroupVersionKind::gvk("retrial.dev", "v1alpha1", "ErrorStrategy");
+    let kind = ApiResource::from_gvk_with_plural(&kind, "errorstrategies");
+    let (sender, mut news) = mpsc::unbounded_channel();
+    let mut roster = Roster {
+        workshop: Arc::new(Workshop::new(context.clone(), strategies, leading)),
+        tenants: HashMap::new(),
+        listing: None,
+        hasher: RandomState::new(),
+    };
+    // Keepers only wait for others' work. In one task with the roster, none can outlive its object.
+    let mut keepers = FuturesUnordered::new();
+    let serve = async {
+        loop {
+            tokio::select! {
+                Some(news) = news.recv() => keepers.extend(roster.take(news)),
+                Some(_) = keepers.next() => {}
+            }
+        }
+    };
+    tokio::join!(
+        pass_on(&context, kind, News::Strategy, &sender),
+        pass_on(&context, ApiResource::erase::<ConfigMap>(&()), News::ConfigMap, &sender),
+        serve
+    );
+}
+
+/// Watches all of one kind that is served, and keeps none of it.
+async fn pass_on<K>(
+    context: &Context,
+    kind: ApiResource,
+    wrap: fn(Event<K>) -> News,
+    news: &mpsc::UnboundedSender<News>,
+) where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>
+        + Clone
+        + DeserializeOwned
+        + Debug
+        + Send
+        + 'static,
+{
+    let api = |client| match &context.settings.namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &kind),
+        None => Api::all_with(client, &kind),
+    };
+    follow(context, api, Config::default().page_size(PAGE), |event| _ = news.send(wrap(event))).await;
+}
+
+struct Roster {
+    workshop: Arc<Workshop>,
+    tenants: HashMap<String, Tenant>,
+    /// The namespace and name of each that the list in progress has shown.
+    listing: Option<HashSet<(String, String)>>,
+    hasher: RandomState,
+}
+
+#[derive(Default)]
+struct Tenant {
+    members: HashMap<String, Member>,
+    turn: Arc<Mutex<()>>,
+}
+
+struct Member {
+    uid: Option<String>,
+    created: Option<Timestamp>,
+    /// Of its generation and annotations: a change to either has a tag pulled again.
+    revision: u64,
+    order: Order,
+    /// Whether its keeper was told that it is within the namespace's bound.
+    admitted: Option<bool>,
+    orders: watch::Sender<Order>,
+    status: watch::Sender<Value>,
+    keeper: AbortHandle,
+}
+
+impl Drop for Member {
+    fn drop(&mut self) {
+        self.keeper.abort();
+    }
+}
+
+impl Roster {
+    /// Returns the keeper of a strategy that is new.
+    fn take(&mut self, news: News) -> Option<impl Future + use<>> {
+        match news {
+            News::Strategy(Event::Apply(object) | Event::InitApply(object)) => return self.apply(object),
+            News::Strategy(Event::Delete(object)) => self.remove(&object.namespace()?, &object.name_any()),
+            News::Strategy(Event::Init) => self.listing = Some(HashSet::new()),
+            News::Strategy(Event::InitDone) => self.end_listing(),
+            News::ConfigMap(Event::Apply(map) | Event::Delete(map)) => {
+                self.tenants.get(&map.namespace()?)?.refetch(Some(&map.name_any()));
+            }
+            // Any of them may have changed while there was no watch.
+            News::ConfigMap(Event::InitDone) => self.tenants.values().for_each(|tenant| tenant.refetch(None)),
+            News::ConfigMap(Event::Init | Event::InitApply(_)) => {}
+        }
+        None
+    }
+
+    fn apply(&mut self, mut object: DynamicObject) -> Option<impl Future + use<>> {
+        let (namespace, name) = (object.namespace()?, object.name_any());
+        if let Some(listing) = &mut self.listing {
+            listing.insert((namespace.clone(), name.clone()));
+        }
+        let generation = object.metadata.generation.unwrap_or_default();
+        let revision = self.hasher.hash_one((generation, &object.metadata.annotations));
+        let wanted = spec::read(&object.data["spec"]).map_err(|why| Outcome::new(Reason::InvalidSpec, why));
+        let (order, status) = (Order { generation, wanted }, object.data.get_mut("status").map(Value::take));
+        let tenant = self.tenants.entry(namespace.clone()).or_default();
+        let most = self.workshop.context.settings.strategies_per_namespace;
+
+        if let Some(member) = tenant.members.get_mut(&name).filter(|member| member.uid == object.metadata.uid) {
+            member.status.send_replace(status.unwrap_or_default());
+            if member.revision != revision {
+                (member.revision, member.order, member.admitted) = (revision, order, None);
+                tenant.admit(most);
+            }
+            return None;
+        }
+        let ((orders, inbox), (status, seen)) =
+            (watch::channel(order.clone()), watch::channel(status.unwrap_or_default()));
+        let (keeper, registration) = AbortHandle::new_pair();
+        self.workshop.context.catalog.put_unready(
+            &namespace,
+            &name,
+            order.wanted.as_ref().ok(),
+            Unready::Loading(name.clone()),
+        );
+        let (uid, created) = (object.uid(), object.creation_timestamp().map(|time| time.0));
+        tenant
+            .members
+            .insert(name.clone(), Member { uid, created, revision, order, admitted: None, orders, status, keeper });
+        tenant.admit(most);
+        let keeper = Keeper { workshop: self.workshop.clone(), namespace, name, turn: tenant.turn.clone() };
+        Some(Abortable::new(keeper.run(inbox, seen), registration))
+    }
+
+    fn remove(&mut self, namespace: &str, name: &str) {
+        let Context { catalog, settings, .. } = &*self.workshop.context;
+        let Some(tenant) = self.tenants.get_mut(namespace) else { return };
+        tenant.members.remove(name);
+        tenant.admit(settings.strategies_per_namespace);
+        if tenant.members.is_empty() {
+            self.tenants.remove(namespace);
+        }
+        catalog.put(namespace, name, None);
+    }
+
+    /// A watch that broke may have missed deletes.
+    fn end_listing(&mut self) {
+        let listed = self.listing.take().unwrap_or_default();
+        let known = self
+            .tenants
+            .iter()
+            .flat_map(|(namespace, tenant)| tenant.members.keys().map(|name| (namespace.clone(), name.clone())));
+        for (namespace, name) in known.filter(|key| !listed.contains(key)).collect::<Vec<_>>() {
+            self.remove(&namespace, &name);
+        }
+        self.workshop.context.catalog.mark_listed();
+    }
+}
+
+impl Tenant {
+    /// The oldest are served, so that every replica picks the same, and a new one displaces none in use.
+    fn admit(&mut self, most: usize) {
+        let mut by_age: Vec<_> = self.members.iter_mut().collect();
+        by_age.sort_by_key(|(name, member)| (member.created, *name));
+        for (place, (_, member)) in by_age.into_iter().enumerate() {
+            let is_admitted = place < most;
+            if member.admitted.replace(is_admitted) == Some(is_admitted) {
+                continue;
+            }
+            let mut order = member.order.clone();
+            if !is_admitted {
+                let why =
+                    format!("a namespace may use {most} ErrorStrategies, and has that many older ones: delete one");
+                order.wanted = Err(Outcome::new(Reason::TooManyStrategies, why));
+            }
+            member.orders.send_replace(order);
+        }
+    }
+
+    /// Has those that come from this ConfigMap, or from any, read it again.
+    fn refetch(&self, map: Option<&str>) {
+        for member in self.members.values() {
+            member.orders.send_if_modified(|order| {
+                matches!(&order.wanted, Ok(Terms { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
+            });
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! What is in memory of one Job, and how news gets there.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use retrial_core::units::duration;
+use retrial_kubernetes::{fault::Fault, observe::Rules};
+use tokio::time::Instant;
+
+use super::{
+    Term,
+    events::Told,
+    is_older,
+    job::Job,
+    locked,
+    pods::{Entry, Pods, Source},
+    record::{self, Carried, VERDICT, Verdict},
+    streak::Streak,
+    tenant::Tenant,
+};
+
+/// The built-in controller's pauses after a failed request.
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+
+/// Where the work on one Job is done.
+pub(super) struct Desk {
+    pub(super) term: Arc<Term>,
+    pub(super) tenant: Arc<Tenant>,
+    pub(super) dossier: Mutex<Dossier>,
+}
+
+#[derive(Default)]
+pub(super) struct Dossier {
+    /// The newest known state, which may be that of our own last write. None until the watch shows the Job, and once it is gone.
+    pub(super) job: Option<Arc<Job>>,
+    /// Whether the Job is gone. The built-in controller then frees its pods.
+    pub(super) is_closed: bool,
+    /// Whether the Job must be read before it is planned, since the pods may be ahead of it.
+    pub(super) is_outdated: bool,
+    pub(super) pods: Pods,
+    /// Those by which the pods were last observed.
+    pub(super) rules: Option<Rules>,
+    pub(super) creating: BTreeSet<u32>,
+    pub(super) tried: BTreeSet<u32>,
+    /// What has kept each slot's present launch from being created.
+    pub(super) setbacks: HashMap<u32, Setbacks>,
+    /// The slots whose deleted pod must go before a quota on `count/pods` admits the next, and what that is to carry.
+    pub(super) crowded: HashMap<u32, Vec<Carried>>,
+    /// Only its pauses are used: many creates may be in flight.
+    pub(super) creates: Lane,
+    pub(super) reading: Lane,
+    pub(super) writing: Lane,
+    /// When the changes to the status are to be written, if there are any.
+    pub(super) batch_at: Option<Instant>,
+    pub(super) written_at: Option<Instant>,
+    /// Since when a failure has been waiting for the strategy to load.
+    pub(super) unready_since: Option<Instant>,
+    /// Whether the namespace is being deleted, and when to ask that next.
+    pub(super) is_namespace_going: bool,
+    pub(super) ask_namespace_at: Option<Instant>,
+    pub(super) streak: Streak,
+    pub(super) told: Told,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Setbacks {
+    /// How many names turned out to be those of others' pods.
+    pub(super) names_taken: u32,
+    /// When a quota first refused it.
+    pub(super) refused_at: Option<Instant>,
+}
+
+/// Lets one request of a kind go at a time, with a pause after one that failed.
+#[derive(Debug, Default)]
+pub(super) struct Lane {
+    is_busy: bool,
+    failures: u32,
+    not_before: Option<Instant>,
+}
+
+/// The soonest time at which there will be something to do.
+#[derive(Debug, Default)]
+pub(super) struct Alarm(pub(super) Option<Instant>);
+
+impl Alarm {
+    /// Whether the time has come. If not, the alarm rings by then.
+    pub(super) fn has_come(&mut self, at: Instant) -> bool {
+        let has_come = at <= Instant::now();
+        if !has_come {
+            self.0 = Some(self.0.map_or(at, |soonest| soonest.min(at)));
+        }
+        has_come
+    }
+}
+
+impl Lane {
+    pub(super) fn is_busy(&self) -> bool {
+        self.is_busy
+    }
+
+    pub(super) fn is_free(&self, alarm: &mut Alarm) -> bool {
+        !self.is_busy && self.not_before.is_none_or(|at| alarm.has_come(at))
+    }
+
+    /// Takes the lane if it is free.
+    pub(super) fn enter(&mut self, alarm: &mut Alarm) -> bool {
+        let is_free = self.is_free(alarm);
+        self.is_busy |= is_free;
+        is_free
+    }
+
+    pub(super) fn leave(&mut self, fault: Option<&Fault>) {
+        match fault {
+            None => *self = Self::default(),
+            // A conflict means only that there is news, which is on its way.
+            Some(fault) if fault.code() == Some(409) => self.pause(FIRST_PAUSE / 20, None),
+            Some(fault) => self.fail(fault.retry_after()),
+        }
+    }
+
+    pub(super) fn fail(&mut self, retry_after: Option<Duration>) {
+        self.pause(FIRST_PAUSE, retry_after);
+    }
+
+    fn pause(&mut self, first: Duration, retry_after: Option<Duration>) {
+        let pause = duration::doubled(first, self.failures, LONGEST_PAUSE).max(retry_after.unwrap_or_default());
+        let failures = self.failures.saturating_add(1);
+        *self = Self { is_busy: false, failures, not_before: Some(Instant::now() + pause) };
+    }
+}
+
+/// A time of day, on the clock that timers use.
+pub(super) fn instant_of(time: Timestamp) -> Instant {
+    let left = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+    // The scheduler's timers reach no further than about two years.
+    Instant::now() + left.min(Duration::from_secs(24 * 3600))
+}
+
+impl Dossier {
+    pub(super) fn see_job(&mut self, job: Arc<Job>) {
+        let is_news = |known: &Arc<Job>| known.uid() == job.uid() && !is_older(&job.metadata, &known.metadata);
+        if !self.is_closed && self.job.as_ref().is_none_or(is_news) {
+            self.job = Some(job);
+        }
+    }
+}
+
+impl Desk {
+    pub(super) fn new(term: Arc<Term>, tenant: Arc<Tenant>) -> Arc<Self> {
+        Arc::new(Self { term, tenant, dossier: Mutex::default() })
+    }
+
+    /// Changes the dossier, and has the Job planned again.
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut Dossier) -> T) -> T {
+        let mut dossier = locked(&self.dossier);
+        let result = change(&mut dossier);
+        if let Some(job) = &dossier.job {
+            self.term.wake(job.namespace(), job.name());
+        }
+        result
+    }
+
+    pub(super) fn see(&self, dossier: &mut Dossier, pod: Pod, source: Source) {
+        let (news, done) = dossier.pods.see(pod, source);
+        if let Some(slot) = news.appeared {
+            dossier.creating.remove(&slot);
+            dossier.tried.remove(&slot);
+            dossier.setbacks.remove(&slot);
+            dossier.crowded.remove(&slot);
+        }
+        dossier.is_outdated |= news.was_released;
+        if news.ended {
+            self.tenant.on_place_freed();
+        }
+        self.let_go(done);
+    }
+
+    pub(super) fn see_deleted(&self, dossier: &mut Dossier, pod: &Pod) {
+        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
+        match dossier.pods.open.get_mut(uid) {
+            // The watch says the same of a pod that has only lost our label.
+            Some(entry) if entry.member.tracked && pod.metadata.deletion_timestamp.is_none() => {
+                entry.missed_at = Some(Instant::now());
+            }
+            entry => {
+                dossier.is_outdated |= entry.is_some_and(|entry| entry.member.tracked && !entry.writing.is_busy());
+                // After a suspension, the next pod of the slot gets a name of its own.
+                let keeps_seat = record::read(pod, VERDICT) == Some(Verdict::Withdrawn);
+                self.let_go(dossier.pods.forget(uid, keeps_seat));
+            }
+        }
+    }
+
+    /// Tells the gate of the place that a pod which is done with had in a quota.
+    pub(super) fn let_go(&self, entry: Option<Box<Entry>>) {
+        if entry.is_some_and(|entry| !entry.member.has_ended()) {
+            self.tenant.on_place_freed();
+        }
+    }
+
+    /// Takes in that the Job is gone.
+    pub(super) fn close(&self, dossier: &mut Dossier) {
+        dossier.is_closed = true;
+        if let Some(job) = dossier.job.take() {
+            self.tenant.take_turn(&job, 0);
+        }
+        std::mem::take(&mut dossier.pods).open.into_values().for_each(|entry| self.let_go(Some(entry)));
+    }
+}

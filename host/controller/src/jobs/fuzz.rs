@@ -1,0 +1,85 @@
+//! A tenant can write anything in its pods' annotations.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use retrial_core::{failure::Failure, policy::Policy, setup::ChangeKind, units::Bytes};
+use serde_json::json;
+
+use super::{
+    job::Job,
+    judge,
+    member::Member,
+    plan::{Scene, plan},
+    record::{Carried, FINALIZER, STANDING, VERDICT},
+    template,
+};
+use crate::catalog;
+
+#[test]
+fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
+    let main = json!({"name": "main", "image": "busybox", "resources": {"limits": {"memory": "100Mi"}}});
+    let spec = json!({
+        "completionMode": "Indexed", "completions": 3, "parallelism": 2, "backoffLimit": 9, "backoffLimitPerIndex": 2,
+        "template": {"spec": {"containers": [main]}},
+    });
+    let job = Job::with(spec, json!({}));
+    let (mut policy, strategy) = (Policy::default(), catalog::tests::operators());
+    policy.resource_limits.memory = Some(Bytes::mebibytes(512));
+    policy.forbidden_changes = vec![ChangeKind::NodeSelector];
+
+    let past = json!({
+        "failure": Failure::from_exit(137).saying("it was killed"), "attempt": 1, "aborts": 0, "action": "retry",
+        "resources": {"memoryBytes": 100 << 20}, "nodeSelector": {}, "note": "more memory",
+    });
+    let changes = json!({
+        "resources": {"memoryBytes": 200 << 20, "millicpus": 500, "timeMs": 1000, "other": {"nvidia.com/gpu": 1}},
+        "nodeSelector": {"pool": "large"}, "env": {"MODE": "safe"}, "avoidNodes": ["node-1"],
+        "tolerations": [{"key": "gpu", "value": "yes", "effect": "NoExecute", "seconds": 5}],
+    });
+    let standing = json!({
+        "attempt": 2, "aborts": 1, "excused": 1, "changes": changes, "history": [past],
+        "volumes": {"scratch": 20 << 20}, "defaults": {"memory": {"request": 1 << 20, "limit": 50 << 20}},
+    });
+    let verdict = |action, rule| {
+        let mut verdict =
+            json!({"outcome": "failed", "action": action, "rule": rule, "counts": true, "message": "why"});
+        (verdict["retryAt"], verdict["next"]) = (json!("2020-01-01T00:00:00Z"), standing.clone());
+        json!({"name": "job-1-0a1b2c-2", "standing": standing, "verdict": verdict})
+    };
+
+    retrial_fuzz::trees(vec![verdict("retry", "strategy"), verdict("ignore", "backoffLimit")], |given| {
+        let annotations = json!({STANDING: given["standing"].to_string(), VERDICT: given["verdict"].to_string()});
+        let metadata =
+            json!({"name": given["name"], "uid": "u", "finalizers": [FINALIZER], "annotations": annotations});
+        let pod = json!({"metadata": metadata, "spec": {"containers": [main]}, "status": {"phase": "Failed"}});
+        let Ok(pod) = serde_json::from_value::<Pod>(pod) else { return false };
+        let Some(member) = Member::of(&pod) else { return false };
+
+        let (seats, none) = (&BTreeSet::from([member.seat]), &BTreeSet::new());
+        let (pods, now) = (vec![&member], Timestamp::now());
+        let (creating, tried, is_held_up, is_namespace_going) = (none, none, false, false);
+        let planned = plan(&Scene {
+            job: &job,
+            pods,
+            seats,
+            creating,
+            tried,
+            crowded: Vec::new(),
+            is_held_up,
+            is_namespace_going,
+            now,
+        });
+        assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.seat.slot < 3));
+
+        let afresh = judge::by_the_job_alone(&job, &strategy, &pod, member.seat, Failure::from_exit(1));
+        let recorded = member.ruling().and_then(|ruling| ruling.next.clone());
+        for carried in [Some(Carried::of(&pod)), afresh.next, recorded].into_iter().flatten() {
+            let next = template::build(&job, member.seat, &carried.bounded(), &policy).unwrap();
+            let setup = retrial_kubernetes::pod::setup_of_json(&next, None).unwrap();
+            assert!(setup.resources.memory <= policy.resource_limits.memory && setup.node_selector.is_empty());
+        }
+        member.ruling().is_some()
+    });
+}

@@ -1,0 +1,182 @@
+//! From a pod's failure to the decision that is recorded on it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::runtime::events::EventType;
+use retrial_core::{
+    answer::Action,
+    case::Case,
+    decision::{Decision, Rule, decide},
+    failure::Failure,
+    job::Terms,
+    units::duration,
+};
+use retrial_engine::journal::{Decided, Fact};
+use retrial_kubernetes::{
+    fault::Fault,
+    observe::{self, task_container},
+};
+
+use super::{
+    dossier::{Alarm, Desk, Dossier},
+    failure_policy,
+    job::{Job, Restarts},
+    member::State,
+    record::{Carried, Ruling, Verdict},
+    template::{self, Seat},
+};
+use crate::catalog::Resolved;
+
+impl Desk {
+    /// Asks about the pods of these UIDs. `errors` counts the Job's failures that are decided.
+    pub(super) fn decide(
+        self: &Arc<Self>,
+        job: &Arc<Job>,
+        strategy: &Arc<Resolved>,
+        mut uids: Vec<String>,
+        mut errors: u32,
+        dossier: &mut Dossier,
+        alarm: &mut Alarm,
+    ) {
+        // Those that are being decided have their numbers already.
+        let open = &mut dossier.pods.open;
+        uids.sort_by_key(|uid| open.get(uid).map(|entry| (!entry.deciding.is_busy(), entry.member.seat)));
+        for uid in uids {
+            let Some(entry) = open.get_mut(&uid) else { continue };
+            let (Some(observe::Verdict::Failed(failure)), State::Undecided(ruling)) =
+                (entry.observation.verdict(), &entry.member.state)
+            else {
+                continue;
+            };
+            if entry.deciding.enter(alarm) {
+                let mut case = case_of(job, strategy, &entry.pod, entry.member.seat, failure.clone());
+                case.group_errors = errors;
+                let halts = failure.started && !entry.member.has_ended() && !entry.member.deleted;
+                let (desk, job, strategy, pod) = (self.clone(), job.clone(), strategy.clone(), entry.pod.clone());
+                self.term.spawn(async move {
+                    let result = desk.ask_and_record(&job, &strategy, &pod, case, halts).await;
+                    desk.settle(&job, &uid, result.err(), |entry| &mut entry.deciding);
+                    desk.hurry();
+                });
+            }
+            errors = errors.saturating_add(ruling.counts.into());
+        }
+    }
+
+    async fn ask_and_record(
+        &self,
+        job: &Job,
+        strategy: &Resolved,
+        pod: &Pod,
+        mut case: Case,
+        halts: bool,
+    ) -> Result<(), Fault> {
+        let name = pod.metadata.name.as_deref().unwrap_or_default();
+        let turn = self.tenant.decisions.acquire().await;
+        let at_fault = case.failure.container.as_deref();
+        if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
+            case.log_tail = self.tenant.cluster.log_tail(name, container).await;
+        }
+        let (had, seat) = (case.standing.setup.clone(), Seat::of(name).expect("a Job's pod has a seat"));
+        let admits = |setup| {
+            let next = template::build(job, seat, &Carried::of(pod).changed(&had, setup), &strategy.policy);
+            async move {
+                let Ok(next) = next else { return false };
+                self.tenant.request(self.tenant.cluster.admits(&next)).await
+            }
+        };
+        let decided = strategy.decide(name, case, admits).await;
+        drop(turn);
+
+        let (story, action) = (story(&decided), decided.decision.action);
+        let mut ruling = ruling_of(pod, &decided.case, &decided.decision);
+        if ruling.rule != Rule::PodFailurePolicy {
+            ruling.message.clone_from(&story);
+        }
+        self.record_verdict(pod, &Verdict::Failed(ruling), halts).await?;
+        let (kind, reason) = match action {
+            Action::Retry => (EventType::Normal, "Retry"),
+            Action::Ignore => (EventType::Warning, "Ignore"),
+            Action::Finish => (EventType::Warning, "Finish"),
+            Action::Terminate => (EventType::Warning, "Terminate"),
+        };
+        self.tell(job, kind, reason, &story, Some(pod));
+        self.tenant.record(Fact::Failed(Box::new(decided)));
+        Ok(())
+    }
+}
+
+/// The ruling if the strategy were to answer `retry`. It serves where the Job ends before the strategy is heard.
+pub(super) fn by_the_job_alone(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failure) -> Box<Ruling> {
+    let mut case = case_of(job, strategy, pod, seat, failure);
+    (case.policy.max_retries, case.policy.max_errors) = (None, None);
+    ruling_of(pod, &case, &decide(&case, &Ok(Action::Retry.into())))
+}
+
+/// What a Job's slot is called in the audit log, and to a strategy.
+pub(super) fn task_name(job: &Job, slot: u32) -> String {
+    if job.is_indexed() { format!("{}[{slot}]", job.name()) } else { job.name().to_owned() }
+}
+
+fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failure) -> Case {
+    let mut case = Case::new(task_name(job, seat.slot), failure);
+    case.group = job.name().to_owned();
+    case.item = job.is_indexed().then(|| seat.slot.to_string());
+    case.labels = job.metadata.labels.clone().unwrap_or_default();
+    case.job = Some(Terms {
+        backoff_limit: job.backoff_limit(),
+        backoff_limit_per_index: job.spec.backoff_limit_per_index.map(i32::unsigned_abs),
+        matched: failure_policy::matched(job, pod),
+        limits_each_task: job.restarts == Restarts::AsNewPods,
+        has_default_delay: strategy.has_default_delay,
+    });
+    let carried = Carried::of(pod);
+    let template = template::setup_of(job, &carried);
+    case.params = strategy.params.clone();
+    case.policy = strategy.policy.clone();
+    case.policy.per_attempt = strategy.per_attempt(&template.resources);
+    let setup = template::admitted_setup(job, pod, &carried);
+    case.policy.resource_limits = case.policy.resource_limits.admitting(&template.resources.or(&setup.resources));
+    let standing = &mut case.standing;
+    (standing.attempt, standing.aborts, standing.setup, standing.history) =
+        (carried.attempt, carried.aborts, setup, carried.history);
+    case
+}
+
+fn ruling_of(pod: &Pod, case: &Case, decision: &Decision) -> Box<Ruling> {
+    let settled_by = decision.trail.iter().rfind(|step| step.rule == decision.rule);
+    let delay = decision.next.as_ref().map(|next| next.delay).filter(|delay| !delay.is_zero());
+    Box::new(Ruling {
+        action: decision.action,
+        rule: decision.rule,
+        counts: case.is_own(),
+        message: settled_by.map(|step| step.detail.clone()).unwrap_or_default(),
+        retry_at: delay.and_then(|delay| Timestamp::now().checked_add(delay).ok()),
+        next: Carried::of(pod).after(case, decision),
+    })
+}
+
+/// As `Pod a-0-1b2c3d-1 failed on attempt 1 (OOMKilled, exit status 137): retry as attempt 2 with memory 200Mi. …`
+fn story(Decided { launch, case, strategy, decision, .. }: &Decided) -> String {
+    let Case { failure, standing, .. } = &**case;
+    let signs = [
+        failure.reason.clone(),
+        failure.exit_status.map(|status| format!("exit status {status}")),
+        failure.container.as_ref().map(|container| format!("container `{container}`")),
+    ];
+    let signs = signs.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let verb = if failure.aborted() { "was aborted" } else { "failed" };
+    let mut text = format!("Pod {launch} {verb} on attempt {} ({signs}): {}", standing.attempt, decision.action);
+    if let Some(next) = &decision.next {
+        text += &format!(" as attempt {}", next.attempt);
+        text.extend(next.setup.sizes_changed_from(&standing.setup).map(|sizes| format!(" with {sizes}")));
+        text.extend((!next.delay.is_zero()).then(|| format!(" after {}", duration::show(next.delay))));
+    }
+    let trail = decision.trail.iter().map(|step| &step.detail);
+    let reasons: Vec<_> = trail.chain(&decision.note).chain(&decision.hint).map(String::as_str).collect();
+    text += &format!(". Under `{strategy}`, {}", reasons.join("; "));
+    text.extend(failure.message.as_ref().map(|message| format!(". Kubernetes says: {message}")));
+    retrial_core::text::shortened(&text, 1024).into_owned()
+}

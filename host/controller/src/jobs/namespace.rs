@@ -1,0 +1,69 @@
+//! Lets a namespace that is being deleted go.
+//!
+//! Kubernetes deletes its pods first, and its Jobs only once no pod is left. So nothing but we can take our finalizer off.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{StreamExt, stream};
+use kube::{api::PartialObjectMeta, core::ObjectList};
+use retrial_kubernetes::{
+    cluster::{Cluster, Retries},
+    fault::Fault,
+};
+use serde_json::json;
+use tokio::time::{Instant, timeout};
+
+use super::{
+    dossier::{Alarm, Desk, Dossier},
+    record::{FINALIZER, LABEL, release},
+};
+
+/// Most pods that are deleted for another cause have been replaced by then, and cost no request.
+const FIRST_PAUSE: Duration = Duration::from_secs(5);
+const PAUSE: Duration = Duration::from_secs(30);
+/// A cluster that is out of reach holds a shutdown up for no longer than this.
+const LAST_LOOK: Duration = Duration::from_secs(3);
+const MOST_AT_ONCE: usize = 32;
+
+impl Desk {
+    /// Asks whether the namespace is going, for as long as our finalizer holds a deleted pod.
+    pub(super) fn mind_namespace(self: &Arc<Self>, dossier: &mut Dossier, alarm: &mut Alarm) {
+        let holds_a_pod = dossier.pods.open.values().any(|entry| entry.member.deleted && entry.member.tracked);
+        if !holds_a_pod || dossier.is_namespace_going {
+            dossier.ask_namespace_at = None;
+            return;
+        }
+        let at = dossier.ask_namespace_at.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
+        if alarm.has_come(*at) {
+            *at = Instant::now() + PAUSE;
+            let desk = self.clone();
+            self.term.spawn(async move {
+                let is_going = desk.tenant.request(is_going(&desk.tenant.cluster)).await;
+                desk.update(|dossier| dossier.is_namespace_going |= is_going);
+            });
+        }
+    }
+}
+
+/// For a controller that is shutting down in the namespace that it serves: if that is going, no other will come.
+pub(crate) async fn free_pods_if_going(cluster: &Cluster) -> Result<(), Fault> {
+    if !timeout(LAST_LOOK, is_going(cluster)).await.unwrap_or(false) {
+        return Ok(());
+    }
+    let ours = cluster.path(&format!("pods?labelSelector={LABEL}"));
+    let pods: ObjectList<PartialObjectMeta> = Retries::briefly(|| cluster.get(&ours)).await?;
+    let held = pods.items.into_iter().filter(|pod| pod.metadata.finalizers.iter().flatten().any(|it| it == FINALIZER));
+    let releases = stream::iter(held).map(|pod| async move {
+        let (path, patch) = (cluster.path(&format!("pods/{}", pod.metadata.name.unwrap_or_default())), release());
+        Retries::briefly(|| cluster.patch::<PartialObjectMeta>(&path, &patch)).await.err()
+    });
+    let faults: Vec<_> = releases.buffer_unordered(MOST_AT_ONCE).collect().await;
+    faults.into_iter().flatten().find(|fault| fault.code() != Some(404)).map_or(Ok(()), Err)
+}
+
+/// Such a namespace takes nothing new. A dry run shows that without the right to read namespaces.
+async fn is_going(cluster: &Cluster) -> bool {
+    let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events?dryRun=All", cluster.namespace());
+    let tried = cluster.post(&path, &json!({"metadata": {"name": "retrial-check"}})).await;
+    matches!(tried, Err(Fault::Rejected(rejection)) if rejection.is_namespace_going())
+}

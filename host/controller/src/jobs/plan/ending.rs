@@ -1,0 +1,181 @@
+//! Whether a Job ends and why, and its conditions and times.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::{
+    api::batch::v1::{JobCondition, JobStatus, UncountedTerminatedPods},
+    apimachinery::pkg::apis::meta::v1::Time,
+};
+use retrial_core::{answer::Action, decision::Rule, text::shortened};
+
+use super::{Scene, Tally};
+use crate::jobs::{
+    indexes::Indexes,
+    job::{COMPLETE, FAILED, FAILURE_TARGET, Job, Restarts, SUCCESS_CRITERIA_MET, SUSPENDED},
+    member::{Member, Progress, State},
+    record::Ruling,
+};
+
+const STRATEGY_FINISH: &str = "StrategyFinish";
+
+/// How a Job is going to end.
+pub(super) struct Ending {
+    succeeds: bool,
+    reason: String,
+    message: String,
+    /// Whether pods that have a node may run to their end.
+    is_patient: bool,
+}
+
+impl Ending {
+    pub(super) fn of(scene: &Scene, tally: &Tally) -> Option<Self> {
+        let mut ending = match scene.job.target() {
+            Some(target) => {
+                let [reason, message] = [&target.reason, &target.message].map(|text| text.as_deref().unwrap_or(""));
+                Self::new(target.type_ == SUCCESS_CRITERIA_MET, reason, message)
+            }
+            None => failure(scene, tally).or_else(|| success(scene, tally))?,
+        };
+        ending.is_patient = ending.reason == STRATEGY_FINISH
+            && !scene.job.is_suspended()
+            && !is_overdue(scene)
+            && !is_over_backoff_limit(scene, tally)
+            && ruling(scene, |ruling| ruling.action == Action::Terminate).is_none();
+        Some(ending)
+    }
+
+    fn new(succeeds: bool, reason: &str, message: &str) -> Self {
+        Self { succeeds, reason: reason.into(), message: shortened(message, 1024).into(), is_patient: false }
+    }
+
+    /// Whether the pod is stopped, or if it has failed, counted without asking the strategy.
+    pub(super) fn stops(&self, pod: &Member) -> bool {
+        !self.is_patient || (pod.state == State::Live && pod.progress == Progress::Unplaced)
+    }
+
+    /// Whether a live pod that is stopped counts as failed.
+    pub(super) fn counts(&self, pod: &Member) -> bool {
+        !self.succeeds && !self.is_patient && pod.is_active() && pod.tracked
+    }
+}
+
+/// In the order of the built-in controller, with the strategy's word after the Job's own.
+fn failure(scene: &Scene, tally: &Tally) -> Option<Ending> {
+    let job = scene.job;
+    let fail = |reason: &str, message: &str| Some(Ending::new(false, reason, message));
+    let lost = tally.failed_indexes.len() + tally.given_up.len();
+    if let Some(path) = &job.unsupported {
+        let mut field = path.rsplit('.').next().unwrap_or(path).chars().filter(char::is_ascii_alphanumeric);
+        let field: String = field.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(field).collect();
+        let cure = "take it out, or take out spec.managedBy to leave the Job to the built-in controller";
+        fail(&format!("Unsupported{field}"), &format!("retrial does not honour {path} as this Job has it: {cure}"))
+    } else if let Some(ruling) = ruling(scene, |it| it.action == Action::Terminate && it.rule == Rule::PodFailurePolicy)
+    {
+        fail("PodFailurePolicy", &ruling.message)
+    } else if is_over_backoff_limit(scene, tally) || ruling(scene, |it| it.rule == Rule::BackoffLimit).is_some() {
+        fail("BackoffLimitExceeded", "Job has reached the specified backoff limit")
+    } else if is_overdue(scene) {
+        fail("DeadlineExceeded", "Job was active longer than specified deadline")
+    } else if job.spec.max_failed_indexes.is_some_and(|most| tally.failed_indexes.len() > most.unsigned_abs()) {
+        fail("MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes")
+    } else if let Some(ruling) = ruling(scene, |it| it.action == Action::Terminate) {
+        fail("StrategyTerminate", &ruling.message)
+    } else if let Some(ruling) = ruling(scene, |it| it.action == Action::Finish) {
+        fail(STRATEGY_FINISH, &ruling.message)
+    } else if lost == 0 {
+        None
+    } else if job.is_indexed() && Some(lost + tally.succeeded) >= job.completions() {
+        let which = if job.limits_each_index() { String::new() } else { format!(": {}", tally.given_up) };
+        fail("FailedIndexes", &format!("Job has failed indexes{which}"))
+    } else {
+        let is_spent = match job.completions() {
+            Some(completions) => tally.succeeded < completions && lost + tally.succeeded >= completions,
+            None => tally.succeeded == 0 && job.parallelism() > 0 && lost >= job.parallelism() && is_quiet(scene),
+        };
+        fail("FailedCompletions", &format!("Job has failed completions: {lost} given up")).filter(|_| is_spent)
+    }
+}
+
+fn success(scene: &Scene, tally: &Tally) -> Option<Ending> {
+    let completions = scene.job.completions();
+    let mut rules = scene.job.spec.success_policy.iter().flat_map(|policy| &policy.rules);
+    let matched = rules.position(|rule| {
+        let wanted = rule.succeeded_count.map(i32::unsigned_abs);
+        let Some(among) = &rule.succeeded_indexes else { return wanted.is_some_and(|count| tally.succeeded >= count) };
+        let among = Indexes::parse(Some(among), completions.unwrap_or(0));
+        among.len() > 0 && among.shared_with(&tally.completed_indexes) >= wanted.unwrap_or(u32::MAX).min(among.len())
+    });
+    match matched {
+        Some(index) => Some(Ending::new(true, "SuccessPolicy", &format!("Matched rules at index {index}"))),
+        None => (tally.succeeded >= completions.unwrap_or(1) && is_quiet(scene))
+            .then(|| Ending::new(true, "CompletionsReached", "Reached expected number of succeeded pods")),
+    }
+}
+
+/// Whether no pod's outcome is still to come.
+fn is_quiet(scene: &Scene) -> bool {
+    let is_open = |pod: &Member| pod.is_active() || (pod.tracked && matches!(pod.state, State::Undecided(_)));
+    scene.creating.is_empty() && scene.count(is_open) == 0
+}
+
+fn ruling<'a>(scene: &Scene<'a>, is_wanted: impl Fn(&Ruling) -> bool) -> Option<&'a Ruling> {
+    scene.pods.iter().filter_map(|pod| pod.ruling()).find(|ruling| is_wanted(ruling))
+}
+
+fn is_over_backoff_limit(scene: &Scene, tally: &Tally) -> bool {
+    let restarted = scene.pods.iter().filter(|pod| scene.job.restarts == Restarts::InPlace && pod.is_active());
+    let restarts = restarted.map(|pod| pod.restarts).fold(0, u32::saturating_add);
+    scene.job.is_over_backoff_limit(tally.failed.max(restarts))
+}
+
+fn is_overdue(scene: &Scene) -> bool {
+    deadline(scene.job).is_some_and(|deadline| deadline <= scene.now)
+}
+
+pub(super) fn deadline(job: &Job) -> Option<Timestamp> {
+    let start = job.status.start_time.as_ref().filter(|_| !job.is_suspended())?;
+    start.0.checked_add(SignedDuration::from_secs(job.spec.active_deadline_seconds?)).ok()
+}
+
+/// Brings the conditions and times of a status up to date, once its counts are.
+pub(super) fn write_conditions(scene: &Scene, ending: Option<&Ending>, status: &mut JobStatus) {
+    let now = Time(Timestamp::from_second(scene.now.as_second()).unwrap_or(scene.now));
+    let Some(Ending { succeeds, reason, message, .. }) = ending else {
+        if scene.job.is_suspended() {
+            // Some API servers refuse a new start time in the write that resumes, so it is cleared beforehand.
+            status.start_time = None;
+            set(status, SUSPENDED, "True", "JobSuspended", "Job suspended", &now);
+        } else {
+            status.start_time.get_or_insert(now.clone());
+            if scene.job.condition(SUSPENDED).is_some() {
+                set(status, SUSPENDED, "False", "JobResumed", "Job resumed", &now);
+            }
+        }
+        return;
+    };
+    // Another replica's clock may have been ahead of ours.
+    let end = status.start_time.get_or_insert(now.clone()).clone().max(now.clone());
+    let (target, last) = if *succeeds { (SUCCESS_CRITERIA_MET, COMPLETE) } else { (FAILURE_TARGET, FAILED) };
+    set(status, target, "True", reason, message, &now);
+    let is_counted = status.uncounted_terminated_pods == Some(UncountedTerminatedPods::default());
+    if is_counted && scene.pods.is_empty() && scene.creating.is_empty() {
+        set(status, last, "True", reason, message, &end);
+        status.completion_time = succeeds.then_some(end);
+    }
+}
+
+fn set(status: &mut JobStatus, kind: &str, value: &str, reason: &str, message: &str, now: &Time) {
+    let new = JobCondition {
+        type_: kind.into(),
+        status: value.into(),
+        reason: Some(reason.into()),
+        message: Some(message.into()),
+        last_probe_time: Some(now.clone()),
+        last_transition_time: Some(now.clone()),
+    };
+    let conditions = status.conditions.get_or_insert_default();
+    match conditions.iter_mut().find(|old| old.type_ == kind) {
+        Some(old) if old.status == value => {}
+        Some(old) => *old = new,
+        None => conditions.push(new),
+    }
+}

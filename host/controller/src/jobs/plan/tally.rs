@@ -1,0 +1,201 @@
+//! Counts each pod exactly once.
+//!
+//! A pod's UID goes into `uncountedTerminatedPods`, then the pod is marked, then the UID becomes a count. The mark
+//! is the loss of its finalizer or, where that must stay, an annotation. A completed index needs no UID.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::batch::v1::{JobStatus, UncountedTerminatedPods};
+use retrial_core::answer::Action;
+
+use super::{Ending, Scene};
+use crate::jobs::{
+    indexes::Indexes,
+    member::{Member, Progress, State},
+    record::Ruling,
+};
+
+/// Keeps the status under 20 KB.
+const MOST_UNCOUNTED: usize = 500;
+
+pub(super) struct Tally<'a> {
+    /// The Job's successes, whether or not the status has them yet.
+    pub(super) succeeded: u32,
+    /// Likewise its failures that are decided and count.
+    pub(super) failed: u32,
+    pub(super) completed_indexes: Indexes,
+    pub(super) failed_indexes: Indexes,
+    /// The slots that were given up, where `failedIndexes` cannot hold them. Their pods keep the finalizer.
+    pub(super) given_up: Indexes,
+    successes: Column<'a>,
+    failures: Column<'a>,
+    stored: Stored<'a>,
+    /// The completions, if the Job is Indexed.
+    indexes: Option<u32>,
+}
+
+/// What the status in the cluster holds.
+struct Stored<'a> {
+    uncounted: BTreeSet<&'a str>,
+    completed_indexes: Indexes,
+    failed_indexes: Indexes,
+}
+
+/// A counter, and the pods on their way into it.
+struct Column<'a> {
+    counted: u32,
+    uncounted: Vec<&'a str>,
+}
+
+impl<'a> Column<'a> {
+    fn new(counted: Option<i32>, uids: Option<&'a Vec<String>>, unmarked: &BTreeSet<&str>) -> Self {
+        let (uncounted, marked): (Vec<_>, Vec<_>) =
+            uids.into_iter().flatten().map(String::as_str).partition(|uid| unmarked.contains(uid));
+        Self { counted: counted.unwrap_or(0).unsigned_abs() + marked.len() as u32, uncounted }
+    }
+
+    fn total(&self) -> u32 {
+        self.counted + self.uncounted.len() as u32
+    }
+
+    fn list(&self) -> Option<Vec<String>> {
+        (!self.uncounted.is_empty()).then(|| self.uncounted.iter().map(|&uid| uid.to_owned()).collect())
+    }
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn of(scene: &Scene<'a>) -> Self {
+        let (job, status) = (scene.job, &scene.job.status);
+        let indexes = job.completions().filter(|_| job.is_indexed());
+        let parse = |text: &Option<String>| Indexes::parse(text.as_deref(), indexes.unwrap_or(0));
+        let lists = status.uncounted_terminated_pods.as_ref();
+        let lists = [lists.and_then(|lists| lists.succeeded.as_ref()), lists.and_then(|lists| lists.failed.as_ref())];
+        let unmarked = scene.pods.iter().filter(|pod| pod.tracked && !pod.counted).map(|pod| &*pod.uid).collect();
+        let successes = Column::new(status.succeeded, lists[0], &unmarked);
+        let failures = Column::new(status.failed, lists[1], &unmarked);
+        let stored = Stored {
+            uncounted: lists.into_iter().flatten().flatten().map(String::as_str).collect(),
+            completed_indexes: parse(&status.completed_indexes),
+            failed_indexes: parse(&status.failed_indexes),
+        };
+        let mut tally = Self {
+            succeeded: successes.total(),
+            failed: failures.total(),
+            completed_indexes: stored.completed_indexes.clone(),
+            failed_indexes: stored.failed_indexes.clone(),
+            given_up: Indexes::default(),
+            successes,
+            failures,
+            stored,
+            indexes,
+        };
+        for pod in tally.unentered(scene) {
+            match &pod.state {
+                State::Succeeded if indexes.is_none() => tally.succeeded += 1,
+                State::Succeeded if !tally.is_moot(pod) => tally.completed_indexes.insert(pod.seat.slot),
+                State::Failed(ruling) => tally.failed += u32::from(ruling.counts),
+                _ => {}
+            }
+        }
+        for pod in scene.pods.iter().filter(|pod| pod.ruling().is_some_and(|ruling| ruling.action == Action::Ignore)) {
+            tally.give_up(scene, pod);
+        }
+        if indexes.is_some() {
+            tally.succeeded = tally.completed_indexes.len();
+        }
+        tally
+    }
+
+    fn give_up(&mut self, scene: &Scene, pod: &Member) {
+        if !self.is_stray(pod) && !self.completed_indexes.contains(pod.seat.slot) {
+            let set = if scene.job.limits_each_index() { &mut self.failed_indexes } else { &mut self.given_up };
+            set.insert(pod.seat.slot);
+        }
+    }
+
+    fn unentered(&self, scene: &Scene<'a>) -> Vec<&'a Member> {
+        scene.pods.iter().copied().filter(|pod| pod.tracked && !self.was_entered(pod) && !self.is_stray(pod)).collect()
+    }
+
+    /// Puts the pods that have come to count on their way into the counters.
+    pub(super) fn enter(&mut self, scene: &Scene<'a>, ending: Option<&Ending>) {
+        for pod in self.unentered(scene) {
+            let stopping = ending.filter(|ending| ending.stops(pod));
+            let fails = match &pod.state {
+                State::Succeeded if self.indexes.is_none() && !self.is_full() => {
+                    self.successes.uncounted.push(&pod.uid);
+                    false
+                }
+                // As under the built-in controller, an index's failure counts once its replacement exists.
+                State::Failed(ruling) if scene.job.limits_each_index() && ruling.action == Action::Retry => {
+                    ruling.counts && !self.must_keep(scene, pod, ruling)
+                }
+                State::Failed(ruling) => ruling.counts,
+                State::Undecided(ruling) if stopping.is_some() && !self.is_moot(pod) => {
+                    if ruling.action == Action::Ignore {
+                        self.give_up(scene, pod);
+                    }
+                    ruling.counts
+                }
+                State::Live => stopping.is_some_and(|ending| ending.counts(pod)),
+                _ => false,
+            };
+            if fails && !self.is_full() {
+                self.failures.uncounted.push(&pod.uid);
+            }
+        }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.successes.uncounted.len() + self.failures.uncounted.len() >= MOST_UNCOUNTED
+    }
+
+    /// Whether the stored status has the pod.
+    pub(super) fn was_entered(&self, pod: &Member) -> bool {
+        pod.counted || self.stored.uncounted.contains(pod.uid.as_str())
+    }
+
+    /// Whether the Job has been scaled down past the pod's index.
+    pub(super) fn is_stray(&self, pod: &Member) -> bool {
+        self.indexes.is_some_and(|completions| pod.seat.slot >= completions)
+    }
+
+    /// Whether the stored status leaves nothing for the pod's index to do.
+    pub(super) fn is_moot(&self, pod: &Member) -> bool {
+        let Stored { completed_indexes, failed_indexes, .. } = &self.stored;
+        self.is_stray(pod) || completed_indexes.contains(pod.seat.slot) || failed_indexes.contains(pod.seat.slot)
+    }
+
+    /// Whether the pod's slot will need another pod, if this one is taken back.
+    pub(super) fn has_work_for(&self, pod: &Member) -> bool {
+        !self.is_moot(pod) && !self.completed_indexes.contains(pod.seat.slot)
+    }
+
+    /// Whether the pod is still the only record of its ruling.
+    pub(super) fn must_keep(&self, scene: &Scene, pod: &Member, ruling: &Ruling) -> bool {
+        let is_open = scene.job.target().is_none();
+        match ruling.action {
+            Action::Retry => is_open && !self.is_moot(pod) && scene.awaits_replacement(pod),
+            Action::Ignore => (is_open || scene.job.limits_each_index()) && !self.is_moot(pod),
+            Action::Finish | Action::Terminate => is_open,
+        }
+    }
+
+    /// The stored status with the new counts. Zeros are written as the API server gives them back.
+    pub(super) fn status(&self, scene: &Scene) -> JobStatus {
+        let number = |count: u32| i32::try_from(count).unwrap_or(i32::MAX);
+        let unless_zero = |count: u32| (count > 0).then(|| number(count));
+        let lists = UncountedTerminatedPods { succeeded: self.successes.list(), failed: self.failures.list() };
+        JobStatus {
+            active: unless_zero(scene.count(Member::is_active)),
+            ready: Some(number(scene.count(|pod| pod.is_active() && pod.progress == Progress::Ready))),
+            terminating: Some(number(scene.count(Member::is_terminating))),
+            succeeded: unless_zero(self.indexes.map_or(self.successes.counted, |_| self.succeeded)),
+            failed: unless_zero(self.failures.counted),
+            uncounted_terminated_pods: Some(lists),
+            completed_indexes: Some(self.completed_indexes.to_string()).filter(|text| !text.is_empty()),
+            failed_indexes: scene.job.limits_each_index().then(|| self.failed_indexes.to_string()),
+            ..scene.job.status.clone()
+        }
+    }
+}
