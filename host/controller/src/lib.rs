@@ -3,12 +3,12 @@
 //! Every replica keeps the strategies loaded. Only the one that holds the Lease writes to the cluster.
 //! Knows nothing of Wasm, task files or terminals.
 
-mod books;
 mod catalog;
 mod jobs;
 mod lease;
 pub mod manifests;
 mod preflight;
+mod recorder;
 mod rights;
 mod shard;
 mod watch;
@@ -24,7 +24,7 @@ use retrial_kubernetes::cluster::Cluster;
 use tokio::{sync, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-use self::{books::Books, catalog::Catalog, lease::Lease};
+use self::{catalog::Catalog, lease::Lease, recorder::Recorder};
 pub use self::{
     catalog::{DefaultStrategy, set_limit},
     jobs::recorded_decision,
@@ -83,7 +83,7 @@ pub(crate) struct Context {
     pub(crate) cluster: Cluster,
     pub(crate) settings: Settings,
     pub(crate) catalog: Catalog,
-    pub(crate) recorder: Books,
+    pub(crate) recorder: Recorder,
     pub(crate) identity: String,
 }
 
@@ -99,7 +99,7 @@ impl Controller {
     pub fn new(cluster: Cluster, settings: Settings, services: Services) -> Self {
         let Services { strategies, default_strategy, metrics, audit, identity } = services;
         let catalog = Catalog::new(default_strategy, &settings, metrics.clone());
-        let recorder = Books { metrics, audit };
+        let recorder = Recorder { metrics, audit };
         Self { context: Arc::new(Context { cluster, settings, catalog, recorder, identity }), strategies }
     }
 
@@ -148,11 +148,11 @@ impl Controller {
 
     /// Works on Jobs until the Lease is in doubt, which ends the work at once, or until it has wound down.
     async fn lead(&self, lease: &mut Lease, shutdown: &CancellationToken) {
-        let term = shutdown.child_token();
-        let _ends_with_the_term = term.clone().drop_guard();
+        let leadership = shutdown.child_token();
+        let _cancels_on_return = leadership.clone().drop_guard();
         let work = async {
-            let mut jobs = pin!(jobs::run(self.context.clone(), term.clone()));
-            if term.run_until_cancelled(&mut jobs).await.is_none() {
+            let mut jobs = pin!(jobs::run(self.context.clone(), leadership.clone()));
+            if leadership.run_until_cancelled(&mut jobs).await.is_none() {
                 timeout(WIND_DOWN, jobs).await.ok();
             }
         };

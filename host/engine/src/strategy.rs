@@ -25,12 +25,12 @@ impl Strategy for Action {
 /// Loads the strategies of tenants, and has their decisions take turns.
 pub trait Strategies: Send + Sync {
     /// The error names the cure, and is worded to follow the strategy's name and a colon.
-    fn load(&self, tenant: &str, source: Source) -> BoxFuture<'static, Result<Loaded, String>>;
+    fn load(&self, tenant: &str, source: TenantSource) -> BoxFuture<'static, Result<Loaded, String>>;
 }
 
 /// What a tenant may name as a strategy. None of it reaches the host's files or credentials.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Source {
+pub enum TenantSource {
     /// The strategy that always gives this answer.
     Action(Action),
     /// One that ships with retrial, by its name.

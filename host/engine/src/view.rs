@@ -15,7 +15,7 @@ use serde::Serialize;
 use crate::{
     backend::Logs,
     journal::RunStatus,
-    record::{End, Launch, Period, Record, Task},
+    record::{End, LaunchRecord, Period, Record, Task},
 };
 
 /// What became of a launch.
@@ -118,7 +118,7 @@ impl<'a> OutcomeView<'a> {
 /// One launch of a run.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-#[expect(missing_docs, reason = "the fields are those of `Launch` and `Setup`")]
+#[expect(missing_docs, reason = "the fields are those of `LaunchRecord` and `Setup`")]
 pub struct LaunchView<'a> {
     pub name: &'a str,
     pub attempt: u32,
@@ -137,7 +137,7 @@ pub struct LaunchView<'a> {
 
 impl<'a> LaunchView<'a> {
     /// A launch whose log is among `logs`.
-    pub fn of(launch: &'a Launch, logs: &Logs) -> Self {
+    pub fn of(launch: &'a LaunchRecord, logs: &Logs) -> Self {
         let (node, resources) = (launch.node.as_deref(), &launch.setup.resources);
         let pending = OutcomeView::pending(launch.started_at.is_some(), node, launch.waiting.as_deref());
         let outcome = match launch.end.as_ref().map(|(_, end)| end) {

@@ -1,9 +1,9 @@
 //! The strategies that Jobs can use, kept in step with the ErrorStrategies of the cluster.
 
 mod default;
-mod keeper;
+mod index;
+mod loader;
 mod resolved;
-mod roster;
 mod source;
 mod spec;
 mod status;
@@ -22,8 +22,8 @@ use retrial_engine::metrics::Metrics;
 use retrial_kubernetes::locked;
 use tokio::sync::SetOnce;
 
+pub(super) use self::index::keep;
 pub(crate) use self::resolved::Resolved;
-pub(super) use self::roster::keep;
 pub use self::{default::DefaultStrategy, spec::set_limit};
 use self::{resolved::Operator, spec::Terms};
 use super::Settings;
@@ -54,11 +54,11 @@ impl Unready {
 }
 
 /// Each ErrorStrategy's version in force, by namespace and name.
-type Shelves = HashMap<String, HashMap<String, Arc<Resolved>>>;
+type ByNamespace = HashMap<String, HashMap<String, Arc<Resolved>>>;
 
 pub(crate) struct Catalog {
     operator: Operator,
-    shelves: Mutex<Shelves>,
+    by_namespace: Mutex<ByNamespace>,
     listed_at: SetOnce<Instant>,
     warm: OnceLock<()>,
     listeners: Mutex<Vec<mpsc::UnboundedSender<String>>>,
@@ -69,7 +69,7 @@ impl Catalog {
     pub(super) fn new(default: DefaultStrategy, settings: &Settings, metrics: Arc<Metrics>) -> Self {
         Self {
             operator: Operator::new(default, settings),
-            shelves: Mutex::default(),
+            by_namespace: Mutex::default(),
             listed_at: SetOnce::new(),
             warm: OnceLock::new(),
             listeners: Mutex::default(),
@@ -80,7 +80,8 @@ impl Catalog {
     /// The strategy that the annotation names, else the namespace's `default`, else the operator's.
     /// Ask only once the catalog is [`listed`](Self::listed).
     pub(crate) fn resolve(&self, namespace: &str, name: Option<&str>) -> Arc<Resolved> {
-        let found = locked(&self.shelves).get(namespace).and_then(|shelf| shelf.get(name.unwrap_or(DEFAULT)).cloned());
+        let found =
+            locked(&self.by_namespace).get(namespace).and_then(|by_name| by_name.get(name.unwrap_or(DEFAULT)).cloned());
         found.unwrap_or_else(|| match name.map(|name| printable(&shortened(name, 253)).into_owned()) {
             Some(name) => self.operator.unready(&name, Terms::default(), Unready::Missing(name.clone())).into(),
             None => self.operator.resolved.clone(),
@@ -102,8 +103,8 @@ impl Catalog {
     /// Whether the first loads are over. Once true it stays so, whatever tenants add.
     pub(super) fn is_warm(&self) -> bool {
         let is_loading = || {
-            let shelves = locked(&self.shelves);
-            shelves.values().flat_map(HashMap::values).any(|it| matches!(it.unready, Some(Unready::Loading(_))))
+            let by_namespace = locked(&self.by_namespace);
+            by_namespace.values().flat_map(HashMap::values).any(|it| matches!(it.unready, Some(Unready::Loading(_))))
         };
         if self.warm.get().is_none() && self.listed_at.get().is_some_and(|at| at.elapsed() > WARM_UP || !is_loading()) {
             self.warm.get_or_init(|| ());
@@ -121,17 +122,17 @@ impl Catalog {
 
     /// Sets what a name stands for; none takes it away.
     fn put(&self, namespace: &str, name: &str, version: Option<Resolved>) {
-        let mut shelves = locked(&self.shelves);
-        let shelf = shelves.entry(namespace.to_owned()).or_default();
+        let mut by_namespace = locked(&self.by_namespace);
+        let by_name = by_namespace.entry(namespace.to_owned()).or_default();
         let is_usable = version.as_ref().map(|version| version.unready.is_none());
         let before = match version {
-            Some(version) => shelf.insert(name.to_owned(), version.into()),
-            None => shelf.remove(name),
+            Some(version) => by_name.insert(name.to_owned(), version.into()),
+            None => by_name.remove(name),
         };
-        if shelf.is_empty() {
-            shelves.remove(namespace);
+        if by_name.is_empty() {
+            by_namespace.remove(namespace);
         }
-        drop(shelves);
+        drop(by_namespace);
         self.metrics.move_strategy(before.map(|version| version.unready.is_none()), is_usable);
         locked(&self.listeners).retain(|listener| listener.unbounded_send(namespace.to_owned()).is_ok());
     }

@@ -43,7 +43,7 @@ pub(crate) struct Resolved {
     grows: Vec<ChangeKind>,
     strategy: Arc<dyn Strategy>,
     /// Who answers for a fault, in place of `onFault`.
-    understudy: Option<Arc<Resolved>>,
+    fallback: Option<Arc<Resolved>>,
 }
 
 /// Fills in what an ErrorStrategy leaves out.
@@ -61,8 +61,8 @@ impl Operator {
     }
 
     pub(super) fn resolve(&self, name: &str, terms: Terms, strategy: Arc<dyn Strategy>) -> Resolved {
-        let understudy = terms.on_fault.is_none().then(|| self.resolved.clone());
-        Resolved { understudy, ..Resolved::new(name, terms, strategy, &self.default, &self.settings) }
+        let fallback = terms.on_fault.is_none().then(|| self.resolved.clone());
+        Resolved { fallback, ..Resolved::new(name, terms, strategy, &self.default, &self.settings) }
     }
 
     /// The terms of an ErrorStrategy hold though its strategy has not loaded.
@@ -129,7 +129,7 @@ impl Resolved {
             unready: None,
             grows,
             strategy,
-            understudy: None,
+            fallback: None,
         }
     }
 
@@ -152,8 +152,8 @@ impl Resolved {
     {
         let asked_at = Instant::now();
         // Asked every time, so that a replay has it for a strategy that faults where this one did not.
-        if let Some(understudy) = &self.understudy {
-            case.fallback = understudy.stand_in(&case).await;
+        if let Some(fallback) = &self.fallback {
+            case.fallback = fallback.stand_in(&case).await;
         }
         let (case, reply) = admission::ask(&*self.strategy, case, admits).await;
         Decided {

@@ -1,7 +1,7 @@
 //! Fetches what an ErrorStrategy's source names, from its own namespace.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use retrial_engine::strategy::Source;
+use retrial_engine::strategy::TenantSource;
 use retrial_kubernetes::cluster::Retries;
 use serde::de::DeserializeOwned;
 
@@ -12,20 +12,24 @@ use crate::Context;
 const PULL_KEYS: [&str; 2] = [".dockerconfigjson", ".dockercfg"];
 
 /// None for the operator's strategy, which is loaded already.
-pub(super) async fn fetch(context: &Context, namespace: &str, origin: &Origin) -> Result<Option<Source>, String> {
+pub(super) async fn fetch(context: &Context, namespace: &str, origin: &Origin) -> Result<Option<TenantSource>, String> {
     Ok(Some(match origin {
         Origin::Operator => return Ok(None),
-        Origin::Action(action) => Source::Action(*action),
-        Origin::Shipped(name) => Source::Shipped(name.to_lowercase()),
+        Origin::Action(action) => TenantSource::Action(*action),
+        Origin::Shipped(name) => TenantSource::Shipped(name.to_lowercase()),
         Origin::ConfigMap { name, key } => {
-            Source::Bytes(component(get(context, namespace, "ConfigMap", name).await?, name, key)?)
+            TenantSource::Bytes(component(get(context, namespace, "ConfigMap", name).await?, name, key)?)
         }
         Origin::Oci { reference, pull_secret } => {
             let docker_config = match pull_secret {
                 Some(name) => Some(docker_config(get(context, namespace, "Secret", name).await?, name)?),
                 None => None,
             };
-            Source::Oci { reference: reference.clone(), docker_config, registries: context.settings.registries.clone() }
+            TenantSource::Oci {
+                reference: reference.clone(),
+                docker_config,
+                registries: context.settings.registries.clone(),
+            }
         }
     }))
 }

@@ -14,11 +14,11 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    dossier::{Alarm, Desk, Dossier, Lane},
     job::{COMPLETE, FAILED, Job, Restarts, SUSPENDED},
+    job_state::{Alarm, JobReconciler, JobState, Throttle},
     member::HALT_SECONDS,
     plan::{Step, changed_conditions},
-    pods::{Entry, Source},
+    pods::{Entry, SeenVia},
     record::{COUNTED, LABEL, VERDICT, Verdict, release},
 };
 use crate::shard::bucket;
@@ -30,18 +30,18 @@ const GATHERING: Duration = Duration::from_millis(250);
 const RESTART_POLICY_CHANGED: &str = "The template's restartPolicy OnFailure runs as Never, so that the strategy \
     hears of each failure: a failed pod is replaced, and counts in status.failed";
 
-impl Desk {
-    pub(super) fn read_job(self: &Arc<Self>, job: &Arc<Job>, dossier: &mut Dossier, alarm: &mut Alarm) {
-        if !dossier.reading.enter(alarm) {
+impl JobReconciler {
+    pub(super) fn read_job(self: &Arc<Self>, job: &Arc<Job>, job_state: &mut JobState, alarm: &mut Alarm) {
+        if !job_state.reading.enter(alarm) {
             return;
         }
-        dossier.is_outdated = false;
-        let (desk, path) = (self.clone(), job.path());
-        self.term.spawn(async move {
-            let read = desk.tenant.request(desk.tenant.cluster.get::<Job>(&path)).await;
-            desk.update(|dossier| {
-                dossier.reading.leave(read.as_ref().err());
-                dossier.is_outdated |= read.map(|job| dossier.see_job(Arc::new(job))).is_err();
+        job_state.is_outdated = false;
+        let (reconciler, path) = (self.clone(), job.path());
+        self.leadership.spawn(async move {
+            let read = reconciler.tenant.request(reconciler.tenant.cluster.get::<Job>(&path)).await;
+            reconciler.update(|job_state| {
+                job_state.reading.leave(read.as_ref().err());
+                job_state.is_outdated |= read.map(|job| job_state.see_job(Arc::new(job))).is_err();
             });
         });
     }
@@ -51,31 +51,31 @@ impl Desk {
         job: &Arc<Job>,
         status: JobStatus,
         is_urgent: bool,
-        dossier: &mut Dossier,
+        job_state: &mut JobState,
         alarm: &mut Alarm,
     ) {
-        let (soonest, rested) = (Instant::now() + GATHERING, dossier.written_at.map(|at| at + BATCH));
-        let batch_at = *dossier.batch_at.get_or_insert(rested.map_or(soonest, |rested| rested.max(soonest)));
-        if !((is_urgent || alarm.has_come(batch_at)) && dossier.writing.enter(alarm)) {
+        let (soonest, rested) = (Instant::now() + GATHERING, job_state.written_at.map(|at| at + BATCH));
+        let batch_at = *job_state.batch_at.get_or_insert(rested.map_or(soonest, |rested| rested.max(soonest)));
+        if !((is_urgent || alarm.has_come(batch_at)) && job_state.writing.enter(alarm)) {
             return;
         }
-        (dossier.batch_at, dossier.written_at) = (None, Some(Instant::now()));
+        (job_state.batch_at, job_state.written_at) = (None, Some(Instant::now()));
         let version = &job.metadata.resource_version;
         let patch =
             json!({"metadata": {"resourceVersion": version}, "status": difference(&json!(job.status), json!(status))});
-        let (desk, job) = (self.clone(), job.clone());
-        self.term.spawn(async move {
+        let (reconciler, job) = (self.clone(), job.clone());
+        self.leadership.spawn(async move {
             let path = format!("{}/status", job.path());
-            let written = desk.tenant.request(desk.tenant.cluster.patch::<Job>(&path, &patch)).await;
-            desk.update(|dossier| {
-                dossier.writing.leave(written.as_ref().err());
+            let written = reconciler.tenant.request(reconciler.tenant.cluster.patch::<Job>(&path, &patch)).await;
+            reconciler.update(|job_state| {
+                job_state.writing.leave(written.as_ref().err());
                 match written {
                     Ok(written) => {
-                        desk.announce(&job, &status);
-                        dossier.see_job(Arc::new(written));
+                        reconciler.announce(&job, &status);
+                        job_state.see_job(Arc::new(written));
                     }
-                    Err(fault) if fault.code() == Some(409) => dossier.is_outdated = true,
-                    Err(fault) => desk.complain(&job, dossier, "the Job's status", &fault),
+                    Err(fault) if fault.code() == Some(409) => job_state.is_outdated = true,
+                    Err(fault) => reconciler.complain(&job, job_state, "the Job's status", &fault),
                 }
             });
         });
@@ -97,11 +97,11 @@ impl Desk {
         }
     }
 
-    fn complain(&self, job: &Job, dossier: &mut Dossier, what: &str, fault: &Fault) {
+    fn complain(&self, job: &Job, job_state: &mut JobState, what: &str, fault: &Fault) {
         if !matches!(fault.code(), Some(404 | 409)) {
             let note = format!("Error updating {what}: {fault}");
             tracing::warn!(namespace = job.namespace(), job = job.name(), "{note}");
-            self.tell_trouble(job, &mut dossier.told, "FailedUpdate", &note, &mut Alarm::default());
+            self.tell_trouble(job, &mut job_state.told, "FailedUpdate", &note, &mut Alarm::default());
         }
     }
 
@@ -109,10 +109,10 @@ impl Desk {
         if !entry.writing.enter(alarm) {
             return;
         }
-        let (desk, job, pod, uid) = (self.clone(), job.clone(), entry.pod.clone(), entry.member.uid.clone());
-        self.term.spawn(async move {
-            let result = desk.write_pod(&job, &pod, step).await;
-            desk.settle(&job, &uid, result.err(), |entry| &mut entry.writing);
+        let (reconciler, job, pod, uid) = (self.clone(), job.clone(), entry.pod.clone(), entry.member.uid.clone());
+        self.leadership.spawn(async move {
+            let result = reconciler.write_pod(&job, &pod, step).await;
+            reconciler.settle(&job, &uid, result.err(), |entry| &mut entry.writing);
         });
     }
 
@@ -121,12 +121,12 @@ impl Desk {
             Step::Decide => unreachable!("decisions are taken together, since they are numbered"),
             Step::Halt => self.record_verdict(pod, &Verdict::Succeeded, true).await,
             Step::MarkCounted => {
-                self.patch_pod(pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), Source::Reply).await
+                self.patch_pod(pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), SeenVia::Reply).await
             }
-            Step::Release => self.patch_pod(pod, release(), Source::Released).await,
+            Step::Release => self.patch_pod(pod, release(), SeenVia::Released).await,
             Step::Withdraw | Step::SetAside => {
                 let (mut patch, source) =
-                    if step == Step::Withdraw { (release(), Source::Released) } else { (json!({}), Source::Reply) };
+                    if step == Step::Withdraw { (release(), SeenVia::Released) } else { (json!({}), SeenVia::Reply) };
                 // A pod that has just succeeded must be counted, not taken back.
                 patch["metadata"]["resourceVersion"] = json!(pod.metadata.resource_version);
                 patch["metadata"]["annotations"] = json!({VERDICT: json!(Verdict::Withdrawn).to_string()});
@@ -136,11 +136,11 @@ impl Desk {
                 let options = json!({"preconditions": {"uid": pod.metadata.uid}});
                 let reply = self.tenant.request(self.tenant.cluster.delete(&self.path_of(pod), &options)).await?;
                 let note = format!("Deleted pod: {}", pod.metadata.name.as_deref().unwrap_or_default());
-                self.update(|dossier| {
-                    self.tell_routine(job, &mut dossier.told, "SuccessfulDelete", &note);
+                self.update(|job_state| {
+                    self.tell_routine(job, &mut job_state.told, "SuccessfulDelete", &note);
                     let mut pod: Pod = serde_json::from_value(reply).unwrap_or_else(|_| pod.clone());
                     pod.metadata.deletion_timestamp.get_or_insert(Timestamp::now().into());
-                    self.see(dossier, pod, Source::Reply);
+                    self.see(job_state, pod, SeenVia::Reply);
                 });
                 Ok(())
             }
@@ -153,35 +153,35 @@ impl Desk {
         if halts {
             let mut halting = plain.clone();
             halting["spec"] = json!({"activeDeadlineSeconds": HALT_SECONDS});
-            match Retries::briefly(|| self.patch_pod(pod, halting.clone(), Source::Reply)).await {
+            match Retries::briefly(|| self.patch_pod(pod, halting.clone(), SeenVia::Reply)).await {
                 // Where a policy forbids that, the pod is deleted instead.
                 Err(fault) if !fault.is_passing() => {}
                 result => return result,
             }
         }
-        Retries::briefly(|| self.patch_pod(pod, plain.clone(), Source::Reply)).await
+        Retries::briefly(|| self.patch_pod(pod, plain.clone(), SeenVia::Reply)).await
     }
 
-    async fn patch_pod(&self, pod: &Pod, mut patch: Value, source: Source) -> Result<(), Fault> {
+    async fn patch_pod(&self, pod: &Pod, mut patch: Value, source: SeenVia) -> Result<(), Fault> {
         // A UID cannot change, so a namesake refuses the patch.
         patch["metadata"]["uid"] = json!(pod.metadata.uid);
         let patched = self.tenant.request(self.tenant.cluster.patch(&self.path_of(pod), &patch)).await?;
-        self.update(|dossier| self.see(dossier, patched, source));
+        self.update(|job_state| self.see(job_state, patched, source));
         Ok(())
     }
 
     /// Ends a request about a pod.
-    pub(super) fn settle(&self, job: &Job, uid: &str, fault: Option<Fault>, lane: fn(&mut Entry) -> &mut Lane) {
-        self.update(|dossier| {
-            let Some(entry) = dossier.pods.open.get_mut(uid) else { return };
-            lane(entry).leave(fault.as_ref());
+    pub(super) fn settle(&self, job: &Job, uid: &str, fault: Option<Fault>, throttle: fn(&mut Entry) -> &mut Throttle) {
+        self.update(|job_state| {
+            let Some(entry) = job_state.pods.open.get_mut(uid) else { return };
+            throttle(entry).leave(fault.as_ref());
             let Some(fault) = fault else { return };
             // The pod may have gone, or changed in a way that the watch has missed.
             if !fault.is_passing() && !entry.reading.is_busy() {
                 entry.missed_at = Some(Instant::now());
             }
             let what = format!("pod {}", entry.name());
-            self.complain(job, dossier, &what, &fault);
+            self.complain(job, job_state, &what, &fault);
         });
     }
 
@@ -190,18 +190,18 @@ impl Desk {
         if !entry.reading.enter(alarm) {
             return;
         }
-        let (desk, rules, uid, name) =
+        let (reconciler, rules, uid, name) =
             (self.clone(), entry.rules(rules), entry.member.uid.clone(), entry.name().to_owned());
         let mut events = entry.events.clone();
-        self.term.spawn(async move {
-            let (tenant, now) = (&desk.tenant, Timestamp::now());
-            let found = desk.find_pod(&name, &uid).await;
+        self.leadership.spawn(async move {
+            let (tenant, now) = (&reconciler.tenant, Timestamp::now());
+            let found = reconciler.find_pod(&name, &uid).await;
             let heard = match (&found, events.due()) {
                 (Ok(Some(pod)), Some(_)) => Some(tenant.request(events.read(&tenant.cluster, pod)).await),
                 _ => None,
             };
-            desk.update(|dossier| {
-                let Some(entry) = dossier.pods.open.get_mut(&uid) else { return };
+            reconciler.update(|job_state| {
+                let Some(entry) = job_state.pods.open.get_mut(&uid) else { return };
                 entry.reading.leave(found.as_ref().err());
                 match found {
                     Ok(Some(pod)) => {
@@ -210,11 +210,11 @@ impl Desk {
                         let is_late = super::is_older(&pod.metadata, &entry.pod.metadata);
                         entry.observation = observe(&before, if is_late { &entry.pod } else { &pod }, now, &rules);
                         (entry.events, entry.missed_at, entry.has_news) = (events, None, true);
-                        desk.see(dossier, pod, Source::Reply);
+                        reconciler.see(job_state, pod, SeenVia::Reply);
                     }
                     Ok(None) => {
-                        dossier.is_outdated |= entry.member.tracked;
-                        desk.let_go(dossier.pods.close(&uid));
+                        job_state.is_outdated |= entry.member.tracked;
+                        reconciler.let_go(job_state.pods.close(&uid));
                     }
                     Err(_) => {}
                 }
@@ -228,7 +228,7 @@ impl Desk {
         let Some(pod) = found.filter(|pod| pod.metadata.uid.as_deref() == Some(uid)) else { return Ok(None) };
         let bucket = bucket(self.tenant.cluster.namespace()).to_string();
         if pod.metadata.labels.as_ref().and_then(|labels| labels.get(LABEL)) != Some(&bucket) {
-            self.patch_pod(&pod, json!({"metadata": {"labels": {LABEL: bucket}}}), Source::Reply).await?;
+            self.patch_pod(&pod, json!({"metadata": {"labels": {LABEL: bucket}}}), SeenVia::Reply).await?;
         }
         Ok(Some(pod))
     }

@@ -12,8 +12,8 @@ use retrial_kubernetes::{cluster::Retries, fault::Fault};
 use tokio::time::{Instant, timeout};
 
 use super::{
-    dossier::{Alarm, Desk},
     job::Job,
+    job_state::{Alarm, JobReconciler},
 };
 use crate::MANAGED_BY;
 
@@ -37,7 +37,7 @@ pub(super) struct Told {
     routine: u32,
 }
 
-impl Desk {
+impl JobReconciler {
     /// Says why the Job waits, unless it has been told so of late.
     pub(super) fn tell_trouble(&self, job: &Job, told: &mut Told, reason: &'static str, note: &str, alarm: &mut Alarm) {
         let gap = |last: &str| if last == note { REMINDER } else { SHORTEST_GAP };
@@ -65,8 +65,9 @@ impl Desk {
             secondary: pod.map(|pod| pod.object_ref(&())),
         };
         let (tenant, regarding): (_, ObjectReference) = (self.tenant.clone(), job.object_ref(&()));
-        let reporter = Reporter { controller: MANAGED_BY.into(), instance: Some(self.term.context.identity.clone()) };
-        self.term.spawn(async move {
+        let reporter =
+            Reporter { controller: MANAGED_BY.into(), instance: Some(self.leadership.context.identity.clone()) };
+        self.leadership.spawn(async move {
             tokio::time::sleep(HEAD_START).await;
             let _permit = tenant.events.acquire().await;
             let publish = || async {

@@ -57,13 +57,13 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         let Ok(pod) = serde_json::from_value::<Pod>(pod) else { return false };
         let Some(member) = Member::of(&pod) else { return false };
 
-        let (seats, none) = (&BTreeSet::from([member.seat]), &BTreeSet::new());
+        let (pod_ids, none) = (&BTreeSet::from([member.pod_id]), &BTreeSet::new());
         let (pods, now) = (vec![&member], Timestamp::now());
         let (creating, tried, is_held_up, is_namespace_going) = (none, none, false, false);
         let planned = plan(&Scene {
             job: &job,
             pods,
-            seats,
+            pod_ids,
             creating,
             tried,
             crowded: Vec::new(),
@@ -71,15 +71,15 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
             is_namespace_going,
             now,
         });
-        assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.seat.slot < 3));
+        assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.pod_id.slot < 3));
 
-        let afresh = judge::by_the_job_alone(&job, &strategy, &pod, member.seat, Failure::from_exit(1));
-        let recorded = member.ruling().and_then(|ruling| ruling.next.clone());
+        let afresh = judge::by_the_job_alone(&job, &strategy, &pod, member.pod_id, Failure::from_exit(1));
+        let recorded = member.decided().and_then(|decided| decided.next.clone());
         for carried in [Some(Carried::of(&pod)), afresh.next, recorded].into_iter().flatten() {
-            let next = template::build(&job, member.seat, &carried.bounded(), &policy).unwrap();
+            let next = template::build(&job, member.pod_id, &carried.bounded(), &policy).unwrap();
             let setup = retrial_kubernetes::pod::setup_of_json(&next, None).unwrap();
             assert!(setup.resources.memory <= policy.resource_limits.memory && setup.node_selector.is_empty());
         }
-        member.ruling().is_some()
+        member.decided().is_some()
     });
 }

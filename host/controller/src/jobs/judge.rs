@@ -20,16 +20,16 @@ use retrial_kubernetes::{
 };
 
 use super::{
-    dossier::{Alarm, Desk, Dossier},
     failure_policy,
     job::{Job, Restarts},
+    job_state::{Alarm, JobReconciler, JobState},
     member::State,
-    record::{Carried, Ruling, Verdict},
-    template::{self, Seat},
+    record::{Carried, StoredDecision, Verdict},
+    template::{self, PodId},
 };
 use crate::catalog::Resolved;
 
-impl Desk {
+impl JobReconciler {
     /// Asks about the pods of these UIDs. `errors` counts the Job's failures that are decided.
     pub(super) fn decide(
         self: &Arc<Self>,
@@ -37,31 +37,31 @@ impl Desk {
         strategy: &Arc<Resolved>,
         mut uids: Vec<String>,
         mut errors: u32,
-        dossier: &mut Dossier,
+        job_state: &mut JobState,
         alarm: &mut Alarm,
     ) {
         // Those that are being decided have their numbers already.
-        let open = &mut dossier.pods.open;
-        uids.sort_by_key(|uid| open.get(uid).map(|entry| (!entry.deciding.is_busy(), entry.member.seat)));
+        let open = &mut job_state.pods.open;
+        uids.sort_by_key(|uid| open.get(uid).map(|entry| (!entry.deciding.is_busy(), entry.member.pod_id)));
         for uid in uids {
             let Some(entry) = open.get_mut(&uid) else { continue };
-            let (Some(observe::Verdict::Failed(failure)), State::Undecided(ruling)) =
+            let (Some(observe::Verdict::Failed(failure)), State::Undecided(decided)) =
                 (entry.observation.verdict(), &entry.member.state)
             else {
                 continue;
             };
             if entry.deciding.enter(alarm) {
-                let mut case = case_of(job, strategy, &entry.pod, entry.member.seat, failure.clone());
+                let mut case = case_of(job, strategy, &entry.pod, entry.member.pod_id, failure.clone());
                 case.group_errors = errors;
                 let halts = failure.started && !entry.member.has_ended() && !entry.member.deleted;
-                let (desk, job, strategy, pod) = (self.clone(), job.clone(), strategy.clone(), entry.pod.clone());
-                self.term.spawn(async move {
-                    let result = desk.ask_and_record(&job, &strategy, &pod, case, halts).await;
-                    desk.settle(&job, &uid, result.err(), |entry| &mut entry.deciding);
-                    desk.hurry();
+                let (reconciler, job, strategy, pod) = (self.clone(), job.clone(), strategy.clone(), entry.pod.clone());
+                self.leadership.spawn(async move {
+                    let result = reconciler.ask_and_record(&job, &strategy, &pod, case, halts).await;
+                    reconciler.settle(&job, &uid, result.err(), |entry| &mut entry.deciding);
+                    reconciler.hurry();
                 });
             }
-            errors = errors.saturating_add(ruling.counts.into());
+            errors = errors.saturating_add(decided.counts.into());
         }
     }
 
@@ -79,9 +79,10 @@ impl Desk {
         if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
             case.log_tail = self.tenant.cluster.log_tail(name, container).await;
         }
-        let (had, seat) = (case.standing.setup.clone(), Seat::of(name).expect("a Job's pod has a seat"));
+        let (had, pod_id) =
+            (case.standing.setup.clone(), PodId::of(name).expect("the name of a Job's pod holds its id"));
         let admits = |setup| {
-            let next = template::build(job, seat, &Carried::of(pod).changed(&had, setup), &strategy.policy);
+            let next = template::build(job, pod_id, &Carried::of(pod).changed(&had, setup), &strategy.policy);
             async move {
                 let Ok(next) = next else { return false };
                 self.tenant.request(self.tenant.cluster.admits(&next)).await
@@ -91,11 +92,11 @@ impl Desk {
         drop(turn);
 
         let (story, action) = (story(&decided), decided.decision.action);
-        let mut ruling = ruling_of(pod, &decided.case, &decided.decision);
-        if ruling.rule != Rule::PodFailurePolicy {
-            ruling.message.clone_from(&story);
+        let mut stored = to_store(pod, &decided.case, &decided.decision);
+        if stored.rule != Rule::PodFailurePolicy {
+            stored.message.clone_from(&story);
         }
-        self.record_verdict(pod, &Verdict::Failed(ruling), halts).await?;
+        self.record_verdict(pod, &Verdict::Failed(stored), halts).await?;
         let (kind, reason) = match action {
             Action::Retry => (EventType::Normal, "Retry"),
             Action::Ignore => (EventType::Warning, "Ignore"),
@@ -108,11 +109,17 @@ impl Desk {
     }
 }
 
-/// The ruling if the strategy were to answer `retry`. It serves where the Job ends before the strategy is heard.
-pub(super) fn by_the_job_alone(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failure) -> Box<Ruling> {
-    let mut case = case_of(job, strategy, pod, seat, failure);
+/// The decision if the strategy were to answer `retry`. It serves where the Job ends before the strategy is heard.
+pub(super) fn by_the_job_alone(
+    job: &Job,
+    strategy: &Resolved,
+    pod: &Pod,
+    pod_id: PodId,
+    failure: Failure,
+) -> Box<StoredDecision> {
+    let mut case = case_of(job, strategy, pod, pod_id, failure);
     (case.policy.max_retries, case.policy.max_errors) = (None, None);
-    ruling_of(pod, &case, &decide(&case, &Ok(Action::Retry.into())))
+    to_store(pod, &case, &decide(&case, &Ok(Action::Retry.into())))
 }
 
 /// What a Job's slot is called in the audit log, and to a strategy.
@@ -120,10 +127,10 @@ pub(super) fn task_name(job: &Job, slot: u32) -> String {
     if job.is_indexed() { format!("{}[{slot}]", job.name()) } else { job.name().to_owned() }
 }
 
-fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failure) -> Case {
-    let mut case = Case::new(task_name(job, seat.slot), failure);
+fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, pod_id: PodId, failure: Failure) -> Case {
+    let mut case = Case::new(task_name(job, pod_id.slot), failure);
     case.group = job.name().to_owned();
-    case.item = job.is_indexed().then(|| seat.slot.to_string());
+    case.item = job.is_indexed().then(|| pod_id.slot.to_string());
     case.labels = job.metadata.labels.clone().unwrap_or_default();
     case.job = Some(Terms {
         backoff_limit: job.backoff_limit(),
@@ -145,10 +152,10 @@ fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, seat: Seat, failure: Failu
     case
 }
 
-fn ruling_of(pod: &Pod, case: &Case, decision: &Decision) -> Box<Ruling> {
+fn to_store(pod: &Pod, case: &Case, decision: &Decision) -> Box<StoredDecision> {
     let settled_by = decision.trail.iter().rfind(|step| step.rule == decision.rule);
     let delay = decision.next.as_ref().map(|next| next.delay).filter(|delay| !delay.is_zero());
-    Box::new(Ruling {
+    Box::new(StoredDecision {
         action: decision.action,
         rule: decision.rule,
         counts: case.is_own(),

@@ -8,8 +8,8 @@ use retrial_kubernetes::{
 };
 
 use super::{
-    record::{self, COUNTED, FINALIZER, Ruling, STANDING, VERDICT, Verdict},
-    template::Seat,
+    record::{self, COUNTED, FINALIZER, STANDING, StoredDecision, VERDICT, Verdict},
+    template::PodId,
 };
 
 /// The pod deadline by which we have the kubelet stop a pod. Unlike a deletion, that keeps its log.
@@ -18,7 +18,7 @@ pub(super) const HALT_SECONDS: i64 = 1;
 #[derive(Debug, Clone)]
 pub(super) struct Member {
     pub(super) uid: String,
-    pub(super) seat: Seat,
+    pub(super) pod_id: PodId,
     pub(super) state: State,
     /// Whether it has the finalizer.
     pub(super) tracked: bool,
@@ -52,9 +52,9 @@ pub(super) enum State {
     /// It has succeeded, but the pod runs on and nothing records that yet.
     Lingering,
     Succeeded,
-    /// It has failed, and the strategy has yet to answer. The ruling is that of the Job's own rules alone.
-    Undecided(Box<Ruling>),
-    Failed(Box<Ruling>),
+    /// It has failed, and the strategy has yet to answer. The decision is that of the Job's own rules alone.
+    Undecided(Box<StoredDecision>),
+    Failed(Box<StoredDecision>),
     Withdrawn,
 }
 
@@ -76,12 +76,12 @@ impl Member {
         };
         Some(Self {
             uid: metadata.uid.clone()?,
-            seat: Seat::of(metadata.name.as_ref()?)?,
+            pod_id: PodId::of(metadata.name.as_ref()?)?,
             state: match record::read(pod, VERDICT) {
                 None => State::Live,
                 Some(Verdict::Succeeded) => State::Succeeded,
                 Some(Verdict::Withdrawn) => State::Withdrawn,
-                Some(Verdict::Failed(ruling)) => State::Failed(ruling),
+                Some(Verdict::Failed(decided)) => State::Failed(decided),
             },
             tracked: metadata.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER),
             counted: record::annotation(pod, COUNTED).is_some(),
@@ -105,10 +105,10 @@ impl Member {
         !self.is_active() && !self.has_ended()
     }
 
-    /// The recorded ruling, while the pod is still to be acted on.
-    pub(super) fn ruling(&self) -> Option<&Ruling> {
+    /// The recorded decision, while the pod is still to be acted on.
+    pub(super) fn decided(&self) -> Option<&StoredDecision> {
         match &self.state {
-            State::Failed(ruling) if self.tracked => Some(ruling),
+            State::Failed(decided) if self.tracked => Some(decided),
             _ => None,
         }
     }

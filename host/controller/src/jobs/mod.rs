@@ -5,13 +5,13 @@
 //! What is in memory can all be lost: `record` and `plan` say how the cluster holds the state.
 
 mod apply;
-mod dossier;
 mod events;
 mod failure_policy;
 #[cfg(test)]
 mod fuzz;
 mod indexes;
 mod job;
+mod job_state;
 mod judge;
 mod launch;
 mod member;
@@ -46,20 +46,20 @@ use tokio_util::sync::CancellationToken;
 
 pub(super) use self::namespace::free_pods_if_going;
 pub use self::recorded::recorded_decision;
-use self::{dossier::Desk, job::Job, tenant::Tenant};
+use self::{job::Job, job_state::JobReconciler, tenant::Tenant};
 use super::Context;
 
 /// How many creates, and how many other requests, all namespaces together may have in flight.
 const MOST_IN_FLIGHT: usize = 256;
 const PAUSE_AFTER_PANIC: Duration = Duration::from_secs(30);
 
-/// What lasts for one term as the leader.
-struct Term {
+/// What all Jobs share while this replica leads. It is made anew each time that the Lease is won.
+struct Leadership {
     context: Arc<Context>,
     /// Held to the operator's rate.
     cluster: Cluster,
     /// By the Job's UID.
-    desks: Mutex<HashMap<String, Arc<Desk>>>,
+    reconcilers: Mutex<HashMap<String, Arc<JobReconciler>>>,
     tenants: Mutex<HashMap<String, Weak<Tenant>>>,
     queue: UnboundedSender<ObjectRef<Job>>,
     creates: Semaphore,
@@ -73,10 +73,10 @@ struct Term {
 /// Works on Jobs until `shutdown`, then lets the requests in flight end. Dropping it ends them at once.
 pub(crate) async fn run(context: Arc<Context>, shutdown: CancellationToken) {
     let ((queue, queued), (at_work, mut tasks)) = (futures::channel::mpsc::unbounded(), mpsc::channel(1));
-    let term = Arc::new(Term {
+    let leadership = Arc::new(Leadership {
         cluster: context.cluster.paced(context.settings.request_rate),
         context,
-        desks: Mutex::default(),
+        reconcilers: Mutex::default(),
         tenants: Mutex::default(),
         queue,
         creates: Semaphore::new(MOST_IN_FLIGHT),
@@ -84,51 +84,51 @@ pub(crate) async fn run(context: Arc<Context>, shutdown: CancellationToken) {
         over: CancellationToken::new(),
         tasks: at_work.downgrade(),
     });
-    let _ends_the_tasks = Closing(&term);
+    let _ends_the_tasks = CancelOnDrop(&leadership);
     let (store, writer) = reflector::store();
     let reconciles = applier(
         // As a task, so that a panic over one Job is an error of that Job alone.
-        |job, term: Arc<Term>| tokio::spawn(async move { term.reconcile(&job) }),
+        |job, leadership: Arc<Leadership>| tokio::spawn(async move { leadership.reconcile(&job) }),
         |job: Arc<Job>, why, _| {
             tracing::error!(namespace = job.namespace(), job = job.name(), "cannot reconcile: {why}");
             Action::requeue(PAUSE_AFTER_PANIC)
         },
-        term.clone(),
+        leadership.clone(),
         store.clone(),
         queued.map(Ok::<_, Infallible>),
         Config::default(),
     );
     tokio::select! {
         () = shutdown.cancelled() => {}
-        () = watch::all(&term, &store, writer) => {}
+        () = watch::all(&leadership, &store, writer) => {}
         () = reconciles.for_each(|_| async {}) => {}
     }
     drop(at_work);
     tasks.recv().await;
 }
 
-/// Ends a term however `run` ends. The desks refer back to it, so they must be let go.
-struct Closing<'a>(&'a Term);
+/// Cancels the leader's tasks on drop, and clears the map of reconcilers to break its `Arc` cycle.
+struct CancelOnDrop<'a>(&'a Leadership);
 
-impl Drop for Closing<'_> {
+impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
         self.0.over.cancel();
-        let desks = std::mem::take(&mut *locked(&self.0.desks));
-        drop(desks);
+        let reconcilers = std::mem::take(&mut *locked(&self.0.reconcilers));
+        drop(reconcilers);
     }
 }
 
-impl Term {
+impl Leadership {
     fn reconcile(&self, job: &Job) -> Action {
         // The Job may have gone since this was queued.
-        let desk = locked(&self.desks).get(job.uid()).cloned();
-        desk.map_or_else(Action::await_change, |desk| desk.reconcile())
+        let reconciler = locked(&self.reconcilers).get(job.uid()).cloned();
+        reconciler.map_or_else(Action::await_change, |reconciler| reconciler.reconcile())
     }
 
-    /// Only the watches call this. They also close desks, so none is opened after its Job has gone.
-    fn desk(self: &Arc<Self>, namespace: &str, uid: &str) -> Arc<Desk> {
-        let new = || Desk::new(self.clone(), self.tenant(namespace));
-        locked(&self.desks).entry(uid.to_owned()).or_insert_with(new).clone()
+    /// Only the watches call this. They also remove reconcilers, so none is made after its Job has gone.
+    fn reconciler(self: &Arc<Self>, namespace: &str, uid: &str) -> Arc<JobReconciler> {
+        let new = || JobReconciler::new(self.clone(), self.tenant(namespace));
+        locked(&self.reconcilers).entry(uid.to_owned()).or_insert_with(new).clone()
     }
 
     fn tenant(self: &Arc<Self>, namespace: &str) -> Arc<Tenant> {

@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    dossier::{Alarm, Desk, Dossier},
+    job_state::{Alarm, JobReconciler, JobState},
     record::{FINALIZER, LABEL, release},
 };
 
@@ -25,21 +25,21 @@ const PAUSE: Duration = Duration::from_secs(30);
 const LAST_LOOK: Duration = Duration::from_secs(3);
 const MOST_AT_ONCE: usize = 32;
 
-impl Desk {
+impl JobReconciler {
     /// Asks whether the namespace is going, for as long as our finalizer holds a deleted pod.
-    pub(super) fn mind_namespace(self: &Arc<Self>, dossier: &mut Dossier, alarm: &mut Alarm) {
-        let holds_a_pod = dossier.pods.open.values().any(|entry| entry.member.deleted && entry.member.tracked);
-        if !holds_a_pod || dossier.is_namespace_going {
-            dossier.ask_namespace_at = None;
+    pub(super) fn mind_namespace(self: &Arc<Self>, job_state: &mut JobState, alarm: &mut Alarm) {
+        let holds_a_pod = job_state.pods.open.values().any(|entry| entry.member.deleted && entry.member.tracked);
+        if !holds_a_pod || job_state.is_namespace_going {
+            job_state.ask_namespace_at = None;
             return;
         }
-        let at = dossier.ask_namespace_at.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
+        let at = job_state.ask_namespace_at.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
         if alarm.has_come(*at) {
             *at = Instant::now() + PAUSE;
-            let desk = self.clone();
-            self.term.spawn(async move {
-                let is_going = desk.tenant.request(is_going(&desk.tenant.cluster)).await;
-                desk.update(|dossier| dossier.is_namespace_going |= is_going);
+            let reconciler = self.clone();
+            self.leadership.spawn(async move {
+                let is_going = reconciler.tenant.request(is_going(&reconciler.tenant.cluster)).await;
+                reconciler.update(|job_state| job_state.is_namespace_going |= is_going);
             });
         }
     }

@@ -15,12 +15,12 @@ use retrial_kubernetes::{
 use tokio::time::Instant;
 
 use super::{
-    dossier::Lane,
     is_older,
     job::Job,
+    job_state::Throttle,
     member::{Member, State},
     record::Carried,
-    template::Seat,
+    template::PodId,
     tenant::HeldPass,
 };
 
@@ -29,8 +29,8 @@ pub(super) struct Pods {
     /// Those that have a finalizer or have not ended, by UID.
     pub(super) open: HashMap<String, Box<Entry>>,
     /// The rest, by UID, with when each was last seen. No late news reopens one.
-    closed: HashMap<String, (Seat, Instant)>,
-    pub(super) seats: BTreeSet<Seat>,
+    closed: HashMap<String, (PodId, Instant)>,
+    pub(super) pod_ids: BTreeSet<PodId>,
 }
 
 pub(super) struct Entry {
@@ -46,15 +46,15 @@ pub(super) struct Entry {
     pub(super) pass: Option<HeldPass>,
     /// When to ask whether the pod exists, if the watch does not show it.
     pub(super) missed_at: Option<Instant>,
-    pub(super) reading: Lane,
-    pub(super) deciding: Lane,
-    pub(super) writing: Lane,
+    pub(super) reading: Throttle,
+    pub(super) deciding: Throttle,
+    pub(super) writing: Throttle,
     is_grown: bool,
     seen_at: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Source {
+pub(super) enum SeenVia {
     Watch,
     /// The reply to a create. The watch has until this time to show the pod.
     Created(Instant),
@@ -77,7 +77,7 @@ pub(super) struct News {
 
 impl Pods {
     /// Also gives the entry of a pod that is done with.
-    pub(super) fn see(&mut self, mut pod: Pod, source: Source) -> (News, Option<Box<Entry>>) {
+    pub(super) fn see(&mut self, mut pod: Pod, source: SeenVia) -> (News, Option<Box<Entry>>) {
         let (mut news, now) = (News::default(), Instant::now());
         let Some(mut member) = Member::of(&pod) else { return (news, None) };
         let uid = member.uid.clone();
@@ -90,7 +90,7 @@ impl Pods {
             let (before, is_late) = (&entry.member, is_older(&pod.metadata, &entry.pod.metadata));
             news.was_released = before.tracked && !member.tracked && !entry.writing.is_busy();
             news.ended = member.has_ended() && !before.has_ended() && !is_late;
-            let tracked = before.tracked && (member.tracked || is_late) && source != Source::Released;
+            let tracked = before.tracked && (member.tracked || is_late) && source != SeenVia::Released;
             if !is_late {
                 // A verdict is never taken back, though that same reply may not show it.
                 if before.state == State::Withdrawn {
@@ -99,11 +99,11 @@ impl Pods {
                 (entry.pod, entry.member, entry.has_news) = (Arc::new(pod), member, true);
             }
             (entry.member.tracked, entry.seen_at) = (tracked, now);
-            entry.missed_at = entry.missed_at.filter(|_| source != Source::Watch);
-        } else if let Source::Watch | Source::Created(_) = source {
-            (news.appeared, news.was_released) = (Some(member.seat.slot), !member.tracked);
-            self.seats.insert(member.seat);
-            let missed_at = if let Source::Created(at) = source { Some(at) } else { None };
+            entry.missed_at = entry.missed_at.filter(|_| source != SeenVia::Watch);
+        } else if let SeenVia::Watch | SeenVia::Created(_) = source {
+            (news.appeared, news.was_released) = (Some(member.pod_id.slot), !member.tracked);
+            self.pod_ids.insert(member.pod_id);
+            let missed_at = if let SeenVia::Created(at) = source { Some(at) } else { None };
             self.open.insert(uid.clone(), Entry::new(pod, member, missed_at));
         }
         let is_done = self.open.get(&uid).is_some_and(|entry| !entry.member.tracked && entry.member.has_ended());
@@ -117,16 +117,16 @@ impl Pods {
     /// Has done with a pod, of which the watch may yet bring old news.
     pub(super) fn close(&mut self, uid: &str) -> Option<Box<Entry>> {
         let entry = self.open.remove(uid)?;
-        self.closed.insert(uid.to_owned(), (entry.member.seat, Instant::now()));
+        self.closed.insert(uid.to_owned(), (entry.member.pod_id, Instant::now()));
         Some(entry)
     }
 
     /// Takes in the watch's last word on a pod.
-    pub(super) fn forget(&mut self, uid: &str, keeps_seat: bool) -> Option<Box<Entry>> {
+    pub(super) fn forget(&mut self, uid: &str, keeps_id: bool) -> Option<Box<Entry>> {
         let entry = self.close(uid);
-        let (seat, _) = self.closed.remove(uid)?;
-        if !keeps_seat && !self.open.values().any(|namesake| namesake.member.seat == seat) {
-            self.seats.remove(&seat);
+        let (pod_id, _) = self.closed.remove(uid)?;
+        if !keeps_id && !self.open.values().any(|namesake| namesake.member.pod_id == pod_id) {
+            self.pod_ids.remove(&pod_id);
         }
         entry
     }
@@ -137,8 +137,8 @@ impl Pods {
         for entry in self.open.values_mut().filter(|entry| entry.seen_at < began) {
             entry.missed_at = Some(began);
         }
-        let open = self.open.values().map(|entry| entry.member.seat);
-        self.seats = self.closed.values().map(|(seat, _)| *seat).chain(open).collect();
+        let open = self.open.values().map(|entry| entry.member.pod_id);
+        self.pod_ids = self.closed.values().map(|(pod_id, _)| *pod_id).chain(open).collect();
     }
 }
 
@@ -154,9 +154,9 @@ impl Entry {
             events: Events::default(),
             pass: None,
             missed_at,
-            reading: Lane::default(),
-            deciding: Lane::default(),
-            writing: Lane::default(),
+            reading: Throttle::default(),
+            deciding: Throttle::default(),
+            writing: Throttle::default(),
             seen_at: Instant::now(),
         })
     }
@@ -186,7 +186,7 @@ impl Entry {
     /// When the pod must be read afresh: to see that it is there, for its Events, or because a timer runs out.
     pub(super) fn read_due(&self) -> Option<Instant> {
         let is_followed = self.member.state == State::Live;
-        let timers = [self.observation.deadline().map(super::dossier::instant_of), self.events.due()];
+        let timers = [self.observation.deadline().map(super::job_state::instant_of), self.events.due()];
         timers.into_iter().flatten().filter(|_| is_followed).chain(self.missed_at).min()
     }
 }
@@ -223,22 +223,22 @@ mod tests {
     #[test]
     fn a_late_watch_neither_turns_time_back_nor_gives_a_finalizer_back() {
         let mut pods = Pods::default();
-        assert_eq!(pods.see(pod(1, "Pending", &[FINALIZER]), Source::Watch).0.appeared, Some(3));
-        assert!(pods.see(pod(3, "Failed", &[FINALIZER]), Source::Reply).0.ended);
-        pods.see(pod(2, "Running", &[FINALIZER]), Source::Watch);
+        assert_eq!(pods.see(pod(1, "Pending", &[FINALIZER]), SeenVia::Watch).0.appeared, Some(3));
+        assert!(pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Reply).0.ended);
+        pods.see(pod(2, "Running", &[FINALIZER]), SeenVia::Watch);
         assert!(pods.open["u"].member.has_ended());
-        pods.see(pod(3, "Failed", &[FINALIZER]), Source::Released);
-        pods.see(pod(3, "Failed", &[FINALIZER]), Source::Watch);
-        assert_eq!((pods.open.len(), pods.seats.len()), (0, 1));
+        pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Released);
+        pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Watch);
+        assert_eq!((pods.open.len(), pods.pod_ids.len()), (0, 1));
     }
 
     #[test]
     fn a_late_reply_does_not_revive_a_pod_and_a_release_by_another_is_noticed() {
         let mut pods = Pods::default();
-        pods.see(pod(1, "Running", &[FINALIZER]), Source::Watch);
-        assert!(pods.see(pod(2, "Running", &[]), Source::Watch).0.was_released);
+        pods.see(pod(1, "Running", &[FINALIZER]), SeenVia::Watch);
+        assert!(pods.see(pod(2, "Running", &[]), SeenVia::Watch).0.was_released);
         pods.forget("u", false);
-        pods.see(pod(2, "Running", &[]), Source::Reply);
-        assert_eq!((pods.open.len(), pods.seats.len()), (0, 0));
+        pods.see(pod(2, "Running", &[]), SeenVia::Reply);
+        assert_eq!((pods.open.len(), pods.pod_ids.len()), (0, 0));
     }
 }

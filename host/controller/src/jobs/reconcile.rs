@@ -9,8 +9,8 @@ use retrial_kubernetes::observe::Verdict;
 use tokio::time::Instant;
 
 use super::{
-    dossier::{Alarm, Desk, Dossier, instant_of},
     job::{Job, Restarts},
+    job_state::{Alarm, JobReconciler, JobState, instant_of},
     judge, locked,
     member::{State, ends_by_itself, has_succeeded},
     plan::{Plan, Scene, Step, plan},
@@ -21,11 +21,11 @@ use crate::catalog::Resolved;
 /// How long a failure waits for a strategy that has not loaded.
 const STRATEGY_WAIT: Duration = Duration::from_secs(120);
 
-impl Desk {
+impl JobReconciler {
     pub(super) fn reconcile(self: &Arc<Self>) -> Action {
-        let (mut dossier, mut alarm) = (locked(&self.dossier), Alarm::default());
-        if let Some(job) = dossier.job.clone() {
-            self.work_on(&job, &mut dossier, &mut alarm);
+        let (mut job_state, mut alarm) = (locked(&self.job_state), Alarm::default());
+        if let Some(job) = job_state.job.clone() {
+            self.work_on(&job, &mut job_state, &mut alarm);
         }
         alarm.0.map_or_else(Action::await_change, |at| Action::requeue(at.saturating_duration_since(Instant::now())))
     }
@@ -35,52 +35,52 @@ impl Desk {
         self.reconcile();
     }
 
-    fn work_on(self: &Arc<Self>, job: &Arc<Job>, dossier: &mut Dossier, alarm: &mut Alarm) {
-        if (dossier.is_outdated || dossier.reading.is_busy()) && !job.is_finished() {
+    fn work_on(self: &Arc<Self>, job: &Arc<Job>, job_state: &mut JobState, alarm: &mut Alarm) {
+        if (job_state.is_outdated || job_state.reading.is_busy()) && !job.is_finished() {
             self.tenant.take_turn(job, 0);
-            return self.read_job(job, dossier, alarm);
+            return self.read_job(job, job_state, alarm);
         }
-        let strategy = &self.term.context.catalog.resolve(job.namespace(), job.strategy());
-        self.observe(job, strategy, dossier, alarm);
-        self.mind_namespace(dossier, alarm);
+        let strategy = &self.leadership.context.catalog.resolve(job.namespace(), job.strategy());
+        self.observe(job, strategy, job_state, alarm);
+        self.mind_namespace(job_state, alarm);
 
         // As under the built-in controller, pods that have limits of their own do not wait for each other.
         let shares_limit = !job.limits_each_index() && job.restarts != Restarts::AsNewPods;
-        let hold = dossier.streak.hold(&strategy.policy).filter(|(_, until)| shares_limit && !alarm.has_come(*until));
-        let may_create = hold.is_none() && dossier.creates.is_free(alarm);
+        let hold = job_state.streak.hold(&strategy.policy).filter(|(_, until)| shares_limit && !alarm.has_come(*until));
+        let may_create = hold.is_none() && job_state.creates.is_free(alarm);
         let Plan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&Scene {
             job,
-            pods: dossier.pods.open.values().map(|entry| &entry.member).collect(),
-            seats: &dossier.pods.seats,
-            creating: &dossier.creating,
-            tried: &dossier.tried,
-            crowded: dossier.crowded.keys().copied().collect(),
-            is_held_up: !may_create || !dossier.tried.is_empty(),
-            is_namespace_going: dossier.is_namespace_going,
+            pods: job_state.pods.open.values().map(|entry| &entry.member).collect(),
+            pod_ids: &job_state.pods.pod_ids,
+            creating: &job_state.creating,
+            tried: &job_state.tried,
+            crowded: job_state.crowded.keys().copied().collect(),
+            is_held_up: !may_create || !job_state.tried.is_empty(),
+            is_namespace_going: job_state.is_namespace_going,
             now: Timestamp::now(),
         });
         if wake_at.is_some_and(|at| alarm.has_come(instant_of(at))) {
-            self.term.wake(job.namespace(), job.name());
+            self.leadership.wake(job.namespace(), job.name());
         }
 
         let (undecided, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| *step == Step::Decide);
         if let Some((wait, _)) = hold.filter(|_| !launches.is_empty() && undecided.is_empty()) {
-            let (failures, wait) = (dossier.streak.failures, duration::show(wait));
+            let (failures, wait) = (job_state.streak.failures, duration::show(wait));
             let note = format!("Failures since a pod last succeeded: {failures}. The Job creates no pod for {wait}");
-            self.tell_trouble(job, &mut dossier.told, "RetryDelay", &note, alarm);
+            self.tell_trouble(job, &mut job_state.told, "RetryDelay", &note, alarm);
         }
         launches.retain(|_| may_create);
-        self.launch(job, strategy, launches, dossier, alarm);
-        if self.may_ask(job, strategy, !undecided.is_empty(), dossier, alarm) {
-            self.decide(job, strategy, undecided.into_iter().map(|(uid, _)| uid).collect(), errors, dossier, alarm);
+        self.launch(job, strategy, launches, job_state, alarm);
+        if self.may_ask(job, strategy, !undecided.is_empty(), job_state, alarm) {
+            self.decide(job, strategy, undecided.into_iter().map(|(uid, _)| uid).collect(), errors, job_state, alarm);
         }
         for (uid, step) in steps {
-            dossier.pods.open.get_mut(&uid).into_iter().for_each(|entry| self.take_step(job, entry, step, alarm));
+            job_state.pods.open.get_mut(&uid).into_iter().for_each(|entry| self.take_step(job, entry, step, alarm));
         }
         if status == job.status {
-            dossier.batch_at = None;
+            job_state.batch_at = None;
         } else {
-            self.write_status(job, status, is_urgent, dossier, alarm);
+            self.write_status(job, status, is_urgent, job_state, alarm);
         }
     }
 
@@ -90,30 +90,30 @@ impl Desk {
         job: &Job,
         strategy: &Resolved,
         has_failure: bool,
-        dossier: &mut Dossier,
+        job_state: &mut JobState,
         alarm: &mut Alarm,
     ) -> bool {
         let Some(why) = strategy.unready.as_ref().filter(|_| !job.is_finished()) else {
-            dossier.unready_since = None;
+            job_state.unready_since = None;
             return true;
         };
         if has_failure || !why.is_passing() {
             let wait = duration::show(STRATEGY_WAIT);
             let note = format!("The Job runs, but has no strategy, which a failure waits for up to {wait}: {why}");
-            self.tell_trouble(job, &mut dossier.told, "WaitingForStrategy", &note, alarm);
+            self.tell_trouble(job, &mut job_state.told, "WaitingForStrategy", &note, alarm);
         }
-        has_failure && alarm.has_come(*dossier.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
+        has_failure && alarm.has_come(*job_state.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
     }
 
-    fn observe(self: &Arc<Self>, job: &Job, strategy: &Resolved, dossier: &mut Dossier, alarm: &mut Alarm) {
+    fn observe(self: &Arc<Self>, job: &Job, strategy: &Resolved, job_state: &mut JobState, alarm: &mut Alarm) {
         let rules = strategy.rules.clone();
-        let are_new = dossier.rules.replace(rules.clone()).as_ref() != Some(&rules);
-        for entry in dossier.pods.open.values_mut() {
+        let are_new = job_state.rules.replace(rules.clone()).as_ref() != Some(&rules);
+        for entry in job_state.pods.open.values_mut() {
             if (std::mem::take(&mut entry.has_news) || are_new) && entry.member.state == State::Live {
                 entry.observe(job, &rules, Timestamp::now());
                 entry.member.state = state_of(job, strategy, entry);
             }
-            entry.is_in_streak = entry.is_in_streak || dossier.streak.hear(&entry.member.state, Instant::now());
+            entry.is_in_streak = entry.is_in_streak || job_state.streak.hear(&entry.member.state, Instant::now());
             let (started, has_ended) = (entry.observation.started(), entry.observation.verdict().is_some());
             if let Some(pass) = entry.pass.take_if(|_| started || has_ended) {
                 self.tenant.on_start_settled(pass, started);
@@ -122,11 +122,11 @@ impl Desk {
                 self.read_pod(entry, &rules, alarm);
             }
         }
-        let waits = dossier.pods.open.values().filter(|entry| entry.member.is_active());
+        let waits = job_state.pods.open.values().filter(|entry| entry.member.is_active());
         let first =
-            waits.filter_map(|entry| Some((entry.member.seat, entry.name(), entry.observation.waiting()?))).min();
+            waits.filter_map(|entry| Some((entry.member.pod_id, entry.name(), entry.observation.waiting()?))).min();
         if let Some((_, pod, why)) = first {
-            self.tell_trouble(job, &mut dossier.told, "PodWaiting", &format!("Pod {pod} waits: {why}"), alarm);
+            self.tell_trouble(job, &mut job_state.told, "PodWaiting", &format!("Pod {pod} waits: {why}"), alarm);
         }
     }
 }
@@ -151,7 +151,7 @@ fn state_of(job: &Job, strategy: &Resolved, entry: &Entry) -> State {
         Some(Verdict::Succeeded { .. }) if member.has_ended() || member.deleted => State::Succeeded,
         Some(Verdict::Succeeded { .. }) => State::Lingering,
         Some(Verdict::Failed(failure)) => {
-            State::Undecided(judge::by_the_job_alone(job, strategy, pod, member.seat, failure.clone()))
+            State::Undecided(judge::by_the_job_alone(job, strategy, pod, member.pod_id, failure.clone()))
         }
     }
 }

@@ -42,13 +42,13 @@ pub(super) enum Verdict {
     Succeeded,
     /// We took it back.
     Withdrawn,
-    Failed(Box<Ruling>),
+    Failed(Box<StoredDecision>),
 }
 
 /// As much of a decision as it takes to act on it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Ruling {
+pub(super) struct StoredDecision {
     pub(super) action: Action,
     pub(super) rule: Rule,
     /// Whether the pod counts in `status.failed`.

@@ -17,15 +17,15 @@ use super::{
 pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
     // The marks keep the failure itself only for a retry.
     let (pod, seen) = (snapshot.pod(), snapshot.observation.verdict());
-    let Verdict::Failed(ruling) = record::read(pod, VERDICT)? else { return None };
-    let failure = match (ruling.next.as_ref().and_then(|next| next.history.last()), seen) {
+    let Verdict::Failed(decided) = record::read(pod, VERDICT)? else { return None };
+    let failure = match (decided.next.as_ref().and_then(|next| next.history.last()), seen) {
         (Some(past), _) => past.failure.clone(),
         (None, Some(observe::Verdict::Failed(failure))) => failure.clone(),
         // Only an eviction for a storage limit fails a pod that has succeeded.
         (None, _) if has_succeeded(pod) => Failure::over(Limit::Disk),
         (None, _) => Failure::new(Class::Infrastructure, reason::UNKNOWN),
     };
-    let next = ruling.next.map(|next| {
+    let next = decided.next.map(|next| {
         let mut setup = setup_of(pod, None);
         setup.apply(&next.changes);
         setup.volumes = next.volumes;
@@ -33,11 +33,11 @@ pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
         let ended = retrial_kubernetes::pod::status::statuses(pod)
             .filter_map(|it| it.state.as_ref()?.terminated.as_ref()?.finished_at.clone())
             .max();
-        let delay = ruling.retry_at.zip(ended).map_or(0, |(at, ended)| at.duration_since(ended.0).as_secs().max(0));
+        let delay = decided.retry_at.zip(ended).map_or(0, |(at, ended)| at.duration_since(ended.0).as_secs().max(0));
         (launch["attempt"], launch["delayMs"]) = (json!(next.attempt), json!(delay.saturating_mul(1000)));
         launch
     });
-    let step = json!({"rule": ruling.rule, "action": ruling.action, "detail": ruling.message});
-    let decision = json!({"action": ruling.action, "rule": ruling.rule, "trail": [step], "next": next});
+    let step = json!({"rule": decided.rule, "action": decided.action, "detail": decided.message});
+    let decision = json!({"action": decided.action, "rule": decided.rule, "trail": [step], "next": next});
     Some((failure, serde_json::from_value(decision).ok()?))
 }

@@ -23,7 +23,7 @@ impl Streak {
             State::Live | State::Lingering | State::Undecided(_) => return false,
             State::Succeeded => *self = Self::default(),
             // A retry that need not wait holds no other back.
-            State::Failed(ruling) if ruling.counts && (ruling.retry_at.is_some() || ruling.next.is_none()) => {
+            State::Failed(decided) if decided.counts && (decided.retry_at.is_some() || decided.next.is_none()) => {
                 *self = Self { failures: self.failures.saturating_add(1), last_at: Some(now) };
             }
             _ => {}
@@ -42,11 +42,11 @@ impl Streak {
 mod tests {
     use retrial_core::{answer::Action, decision::Rule};
 
-    use super::{super::record::Ruling, *};
+    use super::{super::record::StoredDecision, *};
 
     fn failed(counts: bool) -> State {
         let (action, rule, message) = (Action::Retry, Rule::Strategy, String::new());
-        State::Failed(Box::new(Ruling { action, rule, counts, message, retry_at: None, next: None }))
+        State::Failed(Box::new(StoredDecision { action, rule, counts, message, retry_at: None, next: None }))
     }
 
     /// The built-in controller waits 10 s, doubled for each further failure since a success, and 10 minutes at most.

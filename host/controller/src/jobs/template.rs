@@ -24,14 +24,14 @@ const LONGEST_NAME: usize = 63;
 
 /// Which of a Job's pods this is. It is read from the pod's name, which nobody can change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Seat {
+pub(super) struct PodId {
     /// The index, or in a plain Job a number that a completion keeps through its retries.
     pub(super) slot: u32,
     /// The number of the launch in that slot, from 1.
     pub(super) launch: u32,
 }
 
-impl Seat {
+impl PodId {
     /// As `align-7-0a1b2c-1`. A create that is repeated, by whichever replica, meets the pod of the first.
     pub(super) fn name(self, job: &Job) -> String {
         let tag: String = job.uid().chars().filter(char::is_ascii_alphanumeric).take(6).collect();
@@ -61,7 +61,7 @@ pub(super) fn admitted_setup(job: &Job, pod: &Pod, carried: &Carried) -> Setup {
     pod::as_admitted(&parsed(job), None, setup, pod)
 }
 
-pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -> Result<Value, pod::Error> {
+pub(super) fn build(job: &Job, pod_id: PodId, carried: &Carried, policy: &Policy) -> Result<Value, pod::Error> {
     let template = parsed(job);
     let mut setup = carried.held_to(policy, &pod::with_defaults(&template, &carried.defaults)?);
     setup.env.insert("RETRIAL_ATTEMPT".into(), carried.attempt.to_string());
@@ -75,7 +75,7 @@ pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -
         "controller": true, "blockOwnerDeletion": true,
     });
     let metadata = json!({
-        "name": seat.name(job), "ownerReferences": [owner],
+        "name": pod_id.name(job), "ownerReferences": [owner],
         "labels": given["labels"], "annotations": given["annotations"], "finalizers": given["finalizers"],
     });
     let mut pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
@@ -102,7 +102,7 @@ pub(super) fn build(job: &Job, seat: Seat, carried: &Carried, policy: &Policy) -
         annotations.extend((carried.excused > 0).then(|| (INDEX_EXCUSED.into(), carried.excused.to_string().into())));
     }
     if job.is_indexed() {
-        pod::write_index(root(&mut pod)?, job.name(), seat.slot)?;
+        pod::write_index(root(&mut pod)?, job.name(), pod_id.slot)?;
     }
     Ok(pod)
 }
@@ -122,13 +122,15 @@ mod tests {
     use retrial_kubernetes::pod::{INDEX_VARIABLE, index::INDEX};
 
     #[test]
-    fn the_longest_job_name_still_gives_a_host_name_that_says_its_seat() {
+    fn the_longest_job_name_still_gives_a_host_name_that_holds_the_pods_id() {
         let mut job = Job::with(json!({}), json!({}));
         job.metadata.name = Some("a.".repeat(31) + "a");
-        for seat in [Seat { slot: 0, launch: 1 }, Seat { slot: 10, launch: 1 }, Seat { slot: u32::MAX, launch: 12 }] {
-            let name = seat.name(&job);
+        for pod_id in
+            [PodId { slot: 0, launch: 1 }, PodId { slot: 10, launch: 1 }, PodId { slot: u32::MAX, launch: 12 }]
+        {
+            let name = pod_id.name(&job);
             assert!(name.len() <= LONGEST_NAME && is_subdomain(&name), "{name}");
-            assert_eq!(Seat::of(&name), Some(seat));
+            assert_eq!(PodId::of(&name), Some(pod_id));
         }
     }
 
@@ -138,7 +140,7 @@ mod tests {
         let job = Job::with(json!({"template": {"spec": {"containers": [main]}}}), json!({}));
         let defaults = json!({"memory": {"request": 16 << 20, "limit": 50 << 20}});
         let carried = serde_json::from_value(json!({"attempt": 2, "defaults": defaults})).unwrap();
-        let pod = build(&job, Seat { slot: 0, launch: 2 }, &carried, &Policy::default()).unwrap();
+        let pod = build(&job, PodId { slot: 0, launch: 2 }, &carried, &Policy::default()).unwrap();
         assert_eq!(pod["spec"]["containers"][0]["resources"], main["resources"]);
     }
 
@@ -151,7 +153,7 @@ mod tests {
         let spec = json!({"completionMode": "Indexed", "backoffLimitPerIndex": 2, "template": template});
         let carried = Carried { attempt: 3, ..Carried::default() };
         let pod =
-            build(&Job::with(spec, json!({})), Seat { slot: 7, launch: 3 }, &carried, &Policy::default()).unwrap();
+            build(&Job::with(spec, json!({})), PodId { slot: 7, launch: 3 }, &carried, &Policy::default()).unwrap();
         let (annotations, spec) = (&pod["metadata"]["annotations"], &pod["spec"]);
         assert_eq!(pod["metadata"]["name"], "job-7-0a1b2c-3");
         assert_eq!(pod["metadata"]["finalizers"], json!(["a.b/c", FINALIZER]));

@@ -14,7 +14,7 @@ use retrial_kubernetes::{
 };
 use tokio::sync::{Notify, Semaphore};
 
-use super::{Term, job::Job, locked, turns::Turns};
+use super::{Leadership, job::Job, locked, turns::Turns};
 
 /// How many of each a namespace may have in flight. The gate bounds its creates.
 const MOST_REQUESTS: usize = 32;
@@ -26,7 +26,7 @@ pub(super) struct Tenant {
     pub(super) decisions: Semaphore,
     pub(super) events: Semaphore,
     requests: Semaphore,
-    term: Arc<Term>,
+    leadership: Arc<Leadership>,
     state: Mutex<State>,
     /// Tells the task that minds the gate that `State::opens_at` has changed, or that the tenant is gone.
     bell: Arc<Notify>,
@@ -67,16 +67,16 @@ impl Drop for HeldPass {
 }
 
 impl Tenant {
-    pub(super) fn new(term: Arc<Term>, namespace: &str) -> Arc<Self> {
-        let turns = Turns::new(Gate::new(term.context.settings.backoff.clone(), fastrand::u64(..)));
+    pub(super) fn new(leadership: Arc<Leadership>, namespace: &str) -> Arc<Self> {
+        let turns = Turns::new(Gate::new(leadership.context.settings.backoff.clone(), fastrand::u64(..)));
         let tenant = Arc::new(Self {
-            cluster: term.cluster.in_namespace(namespace),
+            cluster: leadership.cluster.in_namespace(namespace),
             decisions: Semaphore::new(MOST_DECISIONS),
             events: Semaphore::new(MOST_EVENTS),
             requests: Semaphore::new(MOST_REQUESTS),
             state: Mutex::new(State { turns, sorter: Sorter::default(), full_quota: None, opens_at: None }),
             bell: Arc::default(),
-            term,
+            leadership,
         });
         let (weak, bell) = (Arc::downgrade(&tenant), tenant.bell.clone());
         tokio::spawn(async move {
@@ -92,12 +92,12 @@ impl Tenant {
 
     /// Makes a request within the namespace's share. Both queues are served in order of arrival.
     pub(super) async fn request<T>(&self, request: impl Future<Output = T>) -> T {
-        let _permits = (self.requests.acquire().await, self.term.requests.acquire().await);
+        let _permits = (self.requests.acquire().await, self.leadership.requests.acquire().await);
         request.await
     }
 
     pub(super) fn record(&self, fact: Fact) {
-        self.term.context.recorder.record(self.cluster.namespace(), fact);
+        self.leadership.context.recorder.record(self.cluster.namespace(), fact);
     }
 
     /// Says how many pods the Job could create now. It is woken when it has passes to fetch.
@@ -176,7 +176,7 @@ impl Tenant {
                     if let Some(delay) = state.turns.gate.backoff().delay().filter(|_| !is_refill) {
                         self.record(Fact::BackoffDelayed { delay });
                     }
-                    self.term.wake(self.cluster.namespace(), &job);
+                    self.leadership.wake(self.cluster.namespace(), &job);
                 }
                 Err(at) => break at,
             }
@@ -189,7 +189,7 @@ impl Tenant {
 
     /// So that each can say why it waits.
     fn wake_the_waiting(&self, state: &State) {
-        state.turns.waiting().for_each(|job| self.term.wake(self.cluster.namespace(), job));
+        state.turns.waiting().for_each(|job| self.leadership.wake(self.cluster.namespace(), job));
     }
 }
 

@@ -6,8 +6,8 @@ use crate::graph::TaskId;
 
 #[derive(Debug)]
 pub(super) struct Queue {
-    lanes: Vec<Lane>,
-    /// The first task of each lane that has one.
+    groups: Vec<GroupQueue>,
+    /// The first task of each group that has one.
     heads: BTreeSet<Head>,
     startup_failures: Vec<u32>,
     turns: HashMap<usize, u32>,
@@ -15,7 +15,7 @@ pub(super) struct Queue {
 
 /// The ready tasks of one group.
 #[derive(Debug, Clone, Default)]
-struct Lane {
+struct GroupQueue {
     /// By start-up failures, then in the file's order.
     tasks: BTreeSet<(u32, TaskId)>,
     failures_since_start: u32,
@@ -33,7 +33,7 @@ struct Head {
 impl Queue {
     pub(super) fn new(groups: usize, tasks: usize) -> Self {
         Self {
-            lanes: vec![Lane::default(); groups],
+            groups: vec![GroupQueue::default(); groups],
             heads: BTreeSet::new(),
             startup_failures: vec![0; tasks],
             turns: HashMap::new(),
@@ -42,19 +42,19 @@ impl Queue {
 
     pub(super) fn insert(&mut self, group: usize, task: TaskId) {
         let key = (self.startup_failures[task], task);
-        self.change(group, |lane| _ = lane.tasks.insert(key));
+        self.change(group, |ready| _ = ready.tasks.insert(key));
     }
 
     pub(super) fn remove(&mut self, group: usize, task: TaskId) {
         let key = (self.startup_failures[task], task);
-        self.change(group, |lane| _ = lane.tasks.remove(&key));
+        self.change(group, |ready| _ = ready.tasks.remove(&key));
     }
 
     /// `task` must not be in the queue, since this changes its key.
     pub(super) fn note_start(&mut self, group: usize, task: TaskId, started: bool) {
         self.startup_failures[task] = self.startup_failures[task].saturating_add((!started).into());
-        self.change(group, |lane| {
-            lane.failures_since_start = if started { 0 } else { lane.failures_since_start.saturating_add(1) }
+        self.change(group, |ready| {
+            ready.failures_since_start = if started { 0 } else { ready.failures_since_start.saturating_add(1) }
         });
     }
 
@@ -67,7 +67,7 @@ impl Queue {
         let mut random = fastrand::Rng::with_seed(random);
         // Ties are drawn by ready tasks, or fifty broken groups of one would outvote a good one of 200.
         // The least of these draws falls to each group in that proportion, and their bits sort as they do.
-        let mut draw = |group: usize| (-random.f64().ln() / self.lanes[group].tasks.len() as f64).to_bits();
+        let mut draw = |group: usize| (-random.f64().ln() / self.groups[group].tasks.len() as f64).to_bits();
         let rank = |head: &&Head| (self.turns.get(&head.group).copied(), head.group_failures, draw(head.group));
         let head = *self.heads.iter().min_by_key(rank)?;
         *self.turns.entry(head.group).or_default() += 1;
@@ -78,16 +78,16 @@ impl Queue {
         self.turns.clear();
     }
 
-    fn change(&mut self, group: usize, change: impl FnOnce(&mut Lane)) {
-        let head = |lane: &Lane| {
-            let &(task_failures, task) = lane.tasks.first()?;
-            Some(Head { group_failures: lane.failures_since_start, task_failures, task, group })
+    fn change(&mut self, group: usize, change: impl FnOnce(&mut GroupQueue)) {
+        let head = |ready: &GroupQueue| {
+            let &(task_failures, task) = ready.tasks.first()?;
+            Some(Head { group_failures: ready.failures_since_start, task_failures, task, group })
         };
-        let lane = &mut self.lanes[group];
-        if let Some(head) = head(lane) {
+        let ready = &mut self.groups[group];
+        if let Some(head) = head(ready) {
             self.heads.remove(&head);
         }
-        change(lane);
-        self.heads.extend(head(lane));
+        change(ready);
+        self.heads.extend(head(ready));
     }
 }

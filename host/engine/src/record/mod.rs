@@ -12,7 +12,7 @@ mod task;
 mod tests;
 
 use task::{Create, Retry};
-pub use task::{End, Failed, Launch, Task};
+pub use task::{End, Failed, LaunchRecord, Task};
 
 /// A run so far.
 #[derive(Debug, Default)]
@@ -188,7 +188,7 @@ impl Record {
         task.names_used += 1;
         task.launches.reserve_exact(1);
         let name = name.to_owned();
-        task.launches.push(Launch {
+        task.launches.push(LaunchRecord {
             name,
             attempt,
             setup,

@@ -20,7 +20,7 @@ pub struct Task {
     /// How it ended, if it has.
     pub status: Option<Status>,
     /// Its launches, oldest first. One that was never created is here only while it is open.
-    pub launches: Vec<Launch>,
+    pub launches: Vec<LaunchRecord>,
     /// How many names its launches have used up.
     pub(crate) names_used: u32,
     /// The digest of what its latest launch ran.
@@ -49,7 +49,7 @@ pub(crate) struct Retry {
 
 /// One launch so far.
 #[derive(Debug)]
-pub struct Launch {
+pub struct LaunchRecord {
     /// The name of its pod and its log.
     pub name: String,
     /// Its attempt.
@@ -100,7 +100,7 @@ pub struct Failed {
     pub decision: Decision,
 }
 
-impl Launch {
+impl LaunchRecord {
     /// What became of it.
     pub fn outcome(&self) -> Outcome {
         match self.end {
@@ -141,7 +141,7 @@ impl Task {
     }
 
     /// The launch that has not ended.
-    pub fn open_launch(&self) -> Option<&Launch> {
+    pub fn open_launch(&self) -> Option<&LaunchRecord> {
         self.launches.last().filter(|launch| launch.end.is_none())
     }
 
@@ -151,11 +151,11 @@ impl Task {
     }
 
     /// The launches that came to exist.
-    pub fn made_launches(&self) -> impl Iterator<Item = &Launch> + Clone {
+    pub fn made_launches(&self) -> impl Iterator<Item = &LaunchRecord> + Clone {
         self.launches.iter().filter(|launch| launch.created_at.is_some())
     }
 
-    pub(super) fn open_launch_mut(&mut self) -> Result<&mut Launch, String> {
+    pub(super) fn open_launch_mut(&mut self) -> Result<&mut LaunchRecord, String> {
         let launch = self.launches.last_mut().filter(|launch| launch.end.is_none());
         launch.ok_or_else(|| format!("task `{}` has no open launch", self.name))
     }
@@ -181,7 +181,7 @@ impl Task {
     }
 
     /// The open launch, which is now known to exist.
-    pub(super) fn seen_launch(&mut self, at: Timestamp) -> Result<&mut Launch, String> {
+    pub(super) fn seen_launch(&mut self, at: Timestamp) -> Result<&mut LaunchRecord, String> {
         let launch = self.open_launch_mut()?;
         launch.created_at.get_or_insert(at);
         Ok(launch)

@@ -99,7 +99,7 @@ impl Follower {
                 Some(News::Unlisted) => self.unlisted = true,
                 Some(News::Seen(pod)) => self.on_watched(pod).await,
                 Some(News::Deleted(pod)) => {
-                    self.pod.sighting.see_deleted(pod.clone());
+                    self.pod.latest.see_deleted(pod.clone());
                     self.advance(vanished(&self.observation, Some(&pod), Timestamp::now(), &self.rules)).await;
                 }
             }
@@ -121,7 +121,7 @@ impl Follower {
     }
 
     async fn on_watched(&mut self, pod: Arc<Pod>) {
-        if !self.pod.sighting.see(pod.clone()) {
+        if !self.pod.latest.see(pod.clone()) {
             return;
         }
         self.advance(observe_watched(&self.observation, &pod, Timestamp::now(), &self.rules)).await;
@@ -150,7 +150,7 @@ impl Follower {
             self.hear_events().await;
         }
         let was_unlisted = std::mem::take(&mut self.unlisted);
-        let last = self.pod.sighting.last().cloned();
+        let last = self.pod.latest.last().cloned();
         match last.as_deref() {
             Some(pod) if found => self.advance(observe(&self.observation, pod, now, &self.rules)).await,
             None if !was_unlisted => {
@@ -167,7 +167,7 @@ impl Follower {
     }
 
     async fn hear_events(&mut self) {
-        let Some(pod) = self.pod.sighting.last().filter(|_| self.events.due().is_some()) else { return };
+        let Some(pod) = self.pod.latest.last().filter(|_| self.events.due().is_some()) else { return };
         let heard = self.events.read(&self.pod.run.cluster, pod).await;
         self.advance(heard.added_to(&self.observation, pod, Timestamp::now(), &self.rules)).await;
     }
@@ -179,7 +179,7 @@ impl Follower {
         }
         let before = std::mem::replace(&mut self.observation, next);
         let now = &self.observation;
-        if let Some(pod) = self.pod.sighting.last() {
+        if let Some(pod) = self.pod.latest.last() {
             if !std::mem::replace(&mut self.appeared, true) {
                 self.pod.container = task_container(pod, self.rules.container.as_deref()).map(str::to_owned);
                 (self.reporter)(Event::Appeared);
@@ -215,7 +215,7 @@ impl Follower {
     }
 
     fn admitted_setup(&self) -> Option<Setup> {
-        let (launch, pod) = (&self.launch, self.pod.sighting.last()?);
+        let (launch, pod) = (&self.launch, self.pod.latest.last()?);
         let template = pod::template(launch, &self.pod.run.id).ok()?;
         Some(pod::as_admitted(&template, named_container(&launch.group), launch.setup.clone(), pod))
     }

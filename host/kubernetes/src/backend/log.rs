@@ -26,12 +26,12 @@ const LAG: Duration = Duration::from_secs(5);
 const FOLLOW_TRIES: u32 = 5;
 
 pub(super) struct Log {
-    source: Source,
+    source: PodLog,
     following: Option<Following>,
 }
 
 #[derive(Clone)]
-struct Source {
+struct PodLog {
     cluster: Cluster,
     pod: String,
     file: PathBuf,
@@ -47,7 +47,7 @@ struct Following {
 
 impl Log {
     pub(super) fn new(cluster: Cluster, pod: &str, file: PathBuf) -> Self {
-        Self { source: Source { cluster, pod: pod.to_owned(), file }, following: None }
+        Self { source: PodLog { cluster, pod: pod.to_owned(), file }, following: None }
     }
 
     pub(super) fn has_file(&self) -> bool {
@@ -94,7 +94,7 @@ impl Log {
     }
 }
 
-impl Source {
+impl PodLog {
     async fn follow(self, container: String, tail: Arc<Mutex<Tail>>, mut stopped: watch::Receiver<()>) {
         let tail = || crate::locked(&tail);
         let mut retries = Retries::default();

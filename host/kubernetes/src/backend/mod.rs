@@ -6,10 +6,10 @@
 
 mod create;
 mod follower;
+mod latest;
 mod log;
 mod registry;
 mod removal;
-mod sighting;
 mod watcher;
 
 use std::{

@@ -12,9 +12,9 @@ use tokio::{
 };
 
 use super::{
+    latest::LatestPod,
     log::Log,
     registry::{Inbox, News, Run},
-    sighting::Sighting,
 };
 use crate::pod::status::{has_ended, is_running, is_terminated, statuses};
 use crate::{
@@ -49,7 +49,7 @@ pub(super) struct Removal {
     pub run: Arc<Run>,
     pub name: String,
     pub inbox: Inbox,
-    pub sighting: Sighting,
+    pub latest: LatestPod,
     /// Whose log is kept.
     pub container: Option<String>,
     log: Log,
@@ -72,7 +72,7 @@ impl Removal {
             run,
             name: name.to_owned(),
             inbox,
-            sighting: Sighting::default(),
+            latest: LatestPod::default(),
             container: None,
             log_settled: false,
             stop_seconds: own_stop_seconds.unwrap_or(STOP_SECONDS),
@@ -85,22 +85,22 @@ impl Removal {
         let own = seconds.filter(|seconds| *seconds != DEFAULT_STOP_SECONDS);
         let mut removal = Self::new(run, &pod.name_any(), own, inbox, progress);
         removal.log_settled = removal.log.has_file() && has_ended(&pod);
-        removal.sighting.see(pod);
+        removal.latest.see(pod);
         removal
     }
 
     /// Reads the pod afresh, and says whether it is there.
     pub(super) async fn read(&mut self) -> Result<bool, Fault> {
         match self.run.cluster.find_pod(&self.name).await?.filter(|pod| self.run.owns(pod)) {
-            Some(pod) => _ = self.sighting.see(Arc::new(pod)),
-            None => self.sighting.miss(),
+            Some(pod) => _ = self.latest.see(Arc::new(pod)),
+            None => self.latest.miss(),
         }
-        Ok(self.sighting.present().is_some())
+        Ok(self.latest.present().is_some())
     }
 
     pub(super) async fn remove(mut self, may_exist: bool) {
         let mut retries = Retries::default();
-        while may_exist && self.sighting.last().is_none() {
+        while may_exist && self.latest.last().is_none() {
             match self.read().await {
                 Err(fault) if fault.is_passing() => self.pause(&mut retries, &fault).await,
                 _ => break,
@@ -117,44 +117,44 @@ impl Removal {
 
     /// Stays for as long as late news of the pod could make it pass for a stray.
     async fn retire(mut self) {
-        let removed = self.sighting.last().map(|pod| pod.uid());
-        if self.sighting.may_echo() {
+        let removed = self.latest.last().map(|pod| pod.uid());
+        if self.latest.may_echo() {
             self.progress.send_replace(Progress::Done);
             let deadline = Instant::now() + LINGER;
-            while self.sighting.may_echo() && self.hear(deadline).await {}
+            while self.latest.may_echo() && self.hear(deadline).await {}
         }
         self.run.forget(&self.name);
         while self.hear(Instant::now()).await {}
-        if let Some(namesake) = self.sighting.present().filter(|pod| Some(pod.uid()) != removed) {
+        if let Some(namesake) = self.latest.present().filter(|pod| Some(pod.uid()) != removed) {
             self.run.deliver(&self.name, News::Seen(namesake));
         }
         self.progress.send_replace(Progress::Done);
     }
 
     async fn delete(&mut self) -> Result<(), Fault> {
-        let Some(pod) = self.sighting.present() else { return Ok(()) };
+        let Some(pod) = self.latest.present() else { return Ok(()) };
         if !has_ended(&pod) && self.stop_seconds > 0 {
             self.request_deletion(self.stop_seconds).await?;
             let deadline = Instant::now() + Duration::from_secs(self.stop_seconds).min(duration::LONGEST) + OVERDUE;
-            while self.sighting.present().is_some_and(|pod| !has_ended(&pod)) && self.hear(deadline).await {}
+            while self.latest.present().is_some_and(|pod| !has_ended(&pod)) && self.hear(deadline).await {}
             self.log.finish().await;
         }
         // With no grace the pod goes now, and not when its kubelet comes round to it: quota is free at once.
         self.request_deletion(0).await?;
         let deadline = Instant::now() + LINGER;
-        while self.sighting.present().is_some() && self.hear(deadline).await {}
+        while self.latest.present().is_some() && self.hear(deadline).await {}
         Ok(())
     }
 
     async fn request_deletion(&mut self, grace_seconds: u64) -> Result<(), Fault> {
         let path = self.run.cluster.path(&format!("pods/{}", self.name));
         let mut retries = Retries::default();
-        while let Some(pod) = self.sighting.present() {
+        while let Some(pod) = self.latest.present() {
             let options = json!({"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid()}});
             match self.run.cluster.delete(&path, &options).await {
                 Ok(reply) if is_held(&reply) => break,
-                Ok(_) => self.sighting.miss(),
-                Err(fault) if fault.code() == Some(404) => self.sighting.miss(),
+                Ok(_) => self.latest.miss(),
+                Err(fault) if fault.code() == Some(404) => self.latest.miss(),
                 // Another pod has the name now, or a write came between.
                 Err(fault) if fault.code() == Some(409) => {
                     self.pause(&mut retries, &fault).await;
@@ -171,9 +171,9 @@ impl Removal {
     /// Takes in the next news, and says whether any came in time.
     async fn hear(&mut self, deadline: Instant) -> bool {
         match timeout_at(deadline, self.inbox.recv()).await {
-            Ok(Some(News::Seen(pod))) => _ = self.sighting.see(pod),
-            Ok(Some(News::Deleted(pod))) => self.sighting.see_deleted(pod),
-            Ok(Some(News::Unlisted)) if self.sighting.present().is_some() => _ = self.read().await,
+            Ok(Some(News::Seen(pod))) => _ = self.latest.see(pod),
+            Ok(Some(News::Deleted(pod))) => self.latest.see_deleted(pod),
+            Ok(Some(News::Unlisted)) if self.latest.present().is_some() => _ = self.read().await,
             Ok(Some(_)) => {}
             Ok(None) | Err(_) => return false,
         }
@@ -193,7 +193,7 @@ impl Removal {
 
     /// The container whose log is kept, if it can have one: a pod's first status may still be on its way.
     fn logged_container(&self) -> Option<String> {
-        let pod = self.sighting.last()?;
+        let pod = self.latest.last()?;
         pod.spec.as_ref()?.node_name.as_ref()?;
         self.container.clone().or_else(|| match snapshot(pod, None, jiff::Timestamp::now()).verdict() {
             Some(Verdict::Failed(failure)) if failure.container.is_some() => failure.container.clone(),
@@ -207,7 +207,7 @@ impl Removal {
 
     /// Follows the log, if its container runs.
     pub(super) fn follow_log(&mut self) {
-        let (Some(pod), Some(container)) = (self.sighting.present(), self.logged_container()) else { return };
+        let (Some(pod), Some(container)) = (self.latest.present(), self.logged_container()) else { return };
         if statuses(&pod).any(|status| status.name == container && is_running(status)) {
             self.log.follow(&container);
         }
@@ -217,7 +217,7 @@ impl Removal {
     pub(super) async fn keep_log(&mut self) {
         let Some(container) = self.logged_container() else { return };
         let (mut retries, mut failures, mut wasted) = (Retries::default(), 0, Duration::ZERO);
-        while let Some(pod) = self.sighting.present().filter(|_| !self.log_settled) {
+        while let Some(pod) = self.latest.present().filter(|_| !self.log_settled) {
             let start = Instant::now();
             let fault = match self.log.fetch(&container).await {
                 Err(fault) if fault.is_passing() => fault,

@@ -65,11 +65,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let inputs = input::read(&args).await?;
     for (index, input) in inputs.iter().enumerate() {
         let pod = &input.pod;
-        let ruling = match (retrial_controller::recorded_decision(pod), pod.observation.verdict()) {
+        let explanation = match (retrial_controller::recorded_decision(pod), pod.observation.verdict()) {
             (Some((failure, decision)), _) if !args.asks_what_if() => {
                 let mut case = pod.case(failure);
                 case.log_tail.clone_from(&input.log_tail);
-                Some(Ruling { case: case.into(), reply: None, decision })
+                Some(Explanation { case: case.into(), reply: None, decision })
             }
             (Some((failure, _)), _) => Some(judge.rule_on(input, &failure).await),
             (_, Some(Verdict::Failed(failure))) => Some(judge.rule_on(input, failure).await),
@@ -77,10 +77,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         };
         if !args.json {
             let gap = if index == 0 { "" } else { "\n" };
-            words::say(&format!("{gap}{}", account::of(pod, ruling.as_ref(), args.strategy())));
+            words::say(&format!("{gap}{}", account::of(pod, explanation.as_ref(), args.strategy())));
             continue;
         }
-        terminal::print_json(&Line::of(pod, ruling.as_ref(), account::why_pending(pod).as_deref()))?;
+        terminal::print_json(&Line::of(pod, explanation.as_ref(), account::why_pending(pod).as_deref()))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -94,7 +94,7 @@ struct Judge {
 }
 
 /// What was made of one failure.
-struct Ruling {
+struct Explanation {
     case: Arc<Case>,
     /// None for a decision that the controller has recorded.
     reply: Option<Reply>,
@@ -111,7 +111,7 @@ impl Judge {
         Ok(Self { strategy, params, retry_on, attempt: args.attempt })
     }
 
-    async fn rule_on(&self, input: &Input, failure: &Failure) -> Ruling {
+    async fn rule_on(&self, input: &Input, failure: &Failure) -> Explanation {
         let mut case = input.pod.case(failure.clone());
         case.params = self.params.clone();
         case.policy.retry_on = self.retry_on.clone();
@@ -119,7 +119,7 @@ impl Judge {
         case.log_tail = input.log_tail.clone();
         let case = Arc::new(case);
         let crate::Ruling { reply, decision } = self.strategy.decide(case.clone()).await;
-        Ruling { case, reply: Some(reply), decision }
+        Explanation { case, reply: Some(reply), decision }
     }
 }
 
@@ -133,10 +133,12 @@ struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn of(pod: &'a Snapshot, ruling: Option<&'a Ruling>, waits: Option<&'a str>) -> Self {
+    fn of(pod: &'a Snapshot, explanation: Option<&'a Explanation>, waits: Option<&'a str>) -> Self {
         let seen = &pod.observation;
-        let outcome = match (ruling, seen.verdict()) {
-            (Some(ruling), _) => OutcomeView::failed(&ruling.case.failure, ruling.reply.as_ref(), &ruling.decision),
+        let outcome = match (explanation, seen.verdict()) {
+            (Some(explanation), _) => {
+                OutcomeView::failed(&explanation.case.failure, explanation.reply.as_ref(), &explanation.decision)
+            }
             (_, Some(Verdict::Succeeded { run_time, .. })) => OutcomeView::succeeded(seen.node(), *run_time),
             _ => OutcomeView::pending(seen.started(), seen.node(), waits),
         };

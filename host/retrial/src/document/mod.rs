@@ -20,15 +20,15 @@ use std::ops::Range;
 pub(crate) use error::Error;
 pub(crate) use node::{Entry, Node};
 use serde::de::IgnoredAny;
-pub(crate) use source::{Place, Source};
+pub(crate) use source::{Place, SourceFile};
 
 /// The documents in `bytes`, which messages call `name`. Empty documents are left out.
 pub(crate) fn parse(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Vec<Node>, Error> {
-    documents(&Source::decode(name, bytes.into())?)
+    documents(&SourceFile::decode(name, bytes.into())?)
 }
 
 /// The documents of a text. Empty documents are left out.
-pub(crate) fn documents(source: &Source) -> Result<Vec<Node>, Error> {
+pub(crate) fn documents(source: &SourceFile) -> Result<Vec<Node>, Error> {
     let mut builder = builder::Builder::default();
     match json_values(source.text()) {
         Some((json, values)) => {

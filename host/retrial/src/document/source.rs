@@ -16,14 +16,14 @@ const MOST_BYTES: u64 = 64 << 20;
 
 /// A named text whose lines end in `\n`. It is cheap to clone.
 #[derive(Clone)]
-pub(crate) struct Source(Arc<Text>);
+pub(crate) struct SourceFile(Arc<Text>);
 
 struct Text {
     name: String,
     text: String,
 }
 
-impl Source {
+impl SourceFile {
     /// Reads a file, or standard input if the path is `-`.
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         let (name, bytes) = if path == Path::new("-") {
@@ -75,7 +75,7 @@ impl Source {
 /// A stretch of a source. It prints as `file:line:column`.
 #[derive(Clone)]
 pub(crate) struct Place {
-    source: Source,
+    source: SourceFile,
     start: u32,
     end: u32,
 }

@@ -150,7 +150,7 @@ fn limits_hold() {
 fn a_file_beyond_the_limit_is_refused_unread() {
     let file = tempfile::NamedTempFile::new().unwrap();
     file.as_file().set_len(65 << 20).unwrap();
-    assert!(Source::read(file.path()).err().unwrap().message().contains("larger than 64 MiB"));
+    assert!(SourceFile::read(file.path()).err().unwrap().message().contains("larger than 64 MiB"));
 }
 
 #[test]

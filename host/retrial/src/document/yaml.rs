@@ -5,7 +5,7 @@ use std::ops::Range;
 use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, Tag};
 
 use super::{
-    Error, Node, Place, Source,
+    Error, Node, Place, SourceFile,
     builder::{self, Builder, Collection},
 };
 
@@ -13,7 +13,7 @@ const NO_BREAK_SPACE: char = '\u{a0}';
 const NO_BREAK_CURE: &str = "this line has no-break spaces, as text from a web page does: type plain spaces";
 
 /// Reads a `part` of `text`, whose bytes stand where the source's do.
-pub(super) fn read(source: &Source, text: &str, part: Range<usize>, builder: &mut Builder) -> Result<(), Error> {
+pub(super) fn read(source: &SourceFile, text: &str, part: Range<usize>, builder: &mut Builder) -> Result<(), Error> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let (start, text) = (part.start, &text[part]);
@@ -63,7 +63,7 @@ fn scalar(place: Place, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Re
     Ok(Node::new_scalar(place, text, plain))
 }
 
-fn explain(source: &Source, at: usize, error: &ScanError) -> Error {
+fn explain(source: &SourceFile, at: usize, error: &ScanError) -> Error {
     if source.text().starts_with("$ ") {
         return source.place(0..0).error("this line is a command, and not what it printed: take it out");
     }

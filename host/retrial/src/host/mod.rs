@@ -4,8 +4,8 @@ use std::{num::NonZero, sync::Arc, thread};
 
 use retrial_sandbox::{Options, Sandbox};
 
+mod permits;
 mod queue;
-mod seats;
 mod source;
 mod strategy;
 mod tenants;
@@ -13,7 +13,7 @@ mod tenants;
 mod tests;
 mod workers;
 
-use seats::Seats;
+use permits::Permits;
 pub use source::Source;
 pub use strategy::{Reload, Ruling, Strategy};
 use workers::Workers;
@@ -90,7 +90,7 @@ struct Shared {
     sandbox: Sandbox,
     deciders: Workers,
     compilers: Workers,
-    seats: Seats,
+    permits: Permits,
 }
 
 impl Host {
@@ -101,7 +101,7 @@ impl Host {
         Ok(Self(Arc::new(Shared {
             deciders: Workers::new("retrial-decide", config.decisions, config.decisions_per_tenant, stack),
             compilers: Workers::new("retrial-compile", config.compiles, 1, stack),
-            seats: Seats::new(config.strategies, config.strategies_per_tenant),
+            permits: Permits::new(config.strategies, config.strategies_per_tenant),
             sandbox: Sandbox::with(config.sandbox)?,
         })))
     }
@@ -109,7 +109,7 @@ impl Host {
     /// Loads a strategy for a tenant, which is any name that you choose. It stays registered, and counts
     /// against the bounds, until the last clone of the result is dropped.
     pub async fn register(&self, tenant: &str, source: Source) -> Result<Strategy, Error> {
-        Strategy::load(self.clone(), self.0.seats.take(tenant)?, source).await
+        Strategy::load(self.clone(), self.0.permits.take(tenant)?, source).await
     }
 
     #[cfg(feature = "cli")]

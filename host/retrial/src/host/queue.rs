@@ -11,14 +11,14 @@ pub(super) type Tenant = Arc<str>;
 /// Serves the tenant that has had the least time, so that costly jobs buy fewer turns.
 pub(super) struct Queue<J> {
     /// Only of tenants that have a job waiting or running.
-    lanes: HashMap<Tenant, Lane<J>>,
+    tenants: HashMap<Tenant, TenantQueue<J>>,
     most_running: usize,
     /// What the tenant that was served last had spent. A newcomer starts here: having been idle earns no credit.
     floor: Duration,
     arrivals: u64,
 }
 
-struct Lane<J> {
+struct TenantQueue<J> {
     jobs: VecDeque<(u64, J)>,
     running: usize,
     spent: Duration,
@@ -27,35 +27,37 @@ struct Lane<J> {
 impl<J> Queue<J> {
     /// A tenant may have `most_running` jobs running at once.
     pub(super) fn new(most_running: usize) -> Self {
-        Self { lanes: HashMap::new(), most_running: most_running.max(1), floor: Duration::ZERO, arrivals: 0 }
+        Self { tenants: HashMap::new(), most_running: most_running.max(1), floor: Duration::ZERO, arrivals: 0 }
     }
 
     pub(super) fn push(&mut self, tenant: Tenant, job: J) {
-        let lane = self.lanes.entry(tenant).or_insert(Lane { jobs: VecDeque::new(), running: 0, spent: self.floor });
+        let queue =
+            self.tenants.entry(tenant).or_insert(TenantQueue { jobs: VecDeque::new(), running: 0, spent: self.floor });
         self.arrivals += 1;
-        lane.jobs.push_back((self.arrivals, job));
+        queue.jobs.push_back((self.arrivals, job));
     }
 
     /// How many jobs run, or could if there were a thread for each.
     pub(super) fn demand(&self) -> usize {
-        self.lanes.values().map(|lane| (lane.running + lane.jobs.len()).min(self.most_running)).sum()
+        self.tenants.values().map(|queue| (queue.running + queue.jobs.len()).min(self.most_running)).sum()
     }
 
     /// Takes the next job. Its end must be reported to [`Queue::finish`].
     pub(super) fn start(&mut self) -> Option<(Tenant, J)> {
-        let lanes = self.lanes.iter_mut().filter(|(_, lane)| lane.running < self.most_running && !lane.jobs.is_empty());
-        let (tenant, lane) = lanes.min_by_key(|(_, lane)| (lane.spent, lane.jobs[0].0))?;
-        lane.running += 1;
-        self.floor = self.floor.max(lane.spent);
-        Some((tenant.clone(), lane.jobs.pop_front()?.1))
+        let tenants =
+            self.tenants.iter_mut().filter(|(_, queue)| queue.running < self.most_running && !queue.jobs.is_empty());
+        let (tenant, queue) = tenants.min_by_key(|(_, queue)| (queue.spent, queue.jobs[0].0))?;
+        queue.running += 1;
+        self.floor = self.floor.max(queue.spent);
+        Some((tenant.clone(), queue.jobs.pop_front()?.1))
     }
 
     pub(super) fn finish(&mut self, tenant: &str, took: Duration) {
-        let Some(lane) = self.lanes.get_mut(tenant) else { return };
-        lane.running -= 1;
-        lane.spent += took;
-        if lane.running == 0 && lane.jobs.is_empty() {
-            self.lanes.remove(tenant);
+        let Some(queue) = self.tenants.get_mut(tenant) else { return };
+        queue.running -= 1;
+        queue.spent += took;
+        if queue.running == 0 && queue.jobs.is_empty() {
+            self.tenants.remove(tenant);
         }
     }
 }
@@ -102,6 +104,6 @@ mod tests {
         assert_eq!((queue.demand(), std::iter::from_fn(|| queue.start()).count()), (2, 2));
         fill(&mut queue, "b", 1, 1);
         assert_eq!(serve(&mut queue, 1), "b");
-        assert_eq!(queue.lanes.len(), 1, "an idle tenant costs no memory");
+        assert_eq!(queue.tenants.len(), 1, "an idle tenant costs no memory");
     }
 }

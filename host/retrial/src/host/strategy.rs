@@ -11,7 +11,7 @@ use retrial_core::{
 use retrial_sandbox::watch::Watcher;
 use tokio::sync::{Mutex, mpsc};
 
-use super::{Error, Host, Source, seats::Seat, source::Version};
+use super::{Error, Host, Source, permits::Permit, source::Version};
 
 /// A tenant's strategy. Clones share it.
 #[derive(Clone)]
@@ -19,7 +19,7 @@ pub struct Strategy(Arc<Registered>);
 
 struct Registered {
     host: Host,
-    seat: Seat,
+    permit: Permit,
     version: RwLock<Version>,
     /// Held through a load, so that a slow older version cannot replace a newer one.
     origin: Mutex<Origin>,
@@ -52,10 +52,10 @@ pub enum Reload {
 }
 
 impl Strategy {
-    pub(super) async fn load(host: Host, seat: Seat, source: Source) -> Result<Self, Error> {
+    pub(super) async fn load(host: Host, permit: Permit, source: Source) -> Result<Self, Error> {
         let origin = Mutex::new(Origin { changeable: source.if_changeable(), watcher: None });
-        let version = RwLock::new(source.load(&host, seat.tenant.clone()).await?);
-        Ok(Self(Arc::new(Registered { host, seat, version, origin })))
+        let version = RwLock::new(source.load(&host, permit.tenant.clone()).await?);
+        Ok(Self(Arc::new(Registered { host, permit, version, origin })))
     }
 
     /// The digest of the present version, as `sha256:…`; none for a plain action.
@@ -107,7 +107,7 @@ impl Strategy {
     }
 
     async fn take_from(&self, source: Source) -> Result<(), Error> {
-        let version = source.load(&self.0.host, self.0.seat.tenant.clone()).await?;
+        let version = source.load(&self.0.host, self.0.permit.tenant.clone()).await?;
         *self.0.version.write().expect("a version is only ever replaced") = version;
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Strategy {
             Version::Action(action) => action.into(),
             Version::Component(component) => component.ask(&case),
         };
-        let reply = self.0.host.0.deciders.run(self.0.seat.tenant.clone(), ask).await;
+        let reply = self.0.host.0.deciders.run(self.0.permit.tenant.clone(), ask).await;
         reply.unwrap_or_else(|lost| Err(Fault::new(FaultKind::Trap, lost.to_string())).into())
     }
 }
@@ -151,6 +151,6 @@ impl retrial_engine::strategy::Strategy for Strategy {
 
 impl std::fmt::Debug for Strategy {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Strategy").field("tenant", &self.0.seat.tenant).field("digest", &self.digest()).finish()
+        f.debug_struct("Strategy").field("tenant", &self.0.permit.tenant).field("digest", &self.digest()).finish()
     }
 }

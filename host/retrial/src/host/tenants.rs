@@ -10,7 +10,7 @@ use super::{Host, Source};
 
 #[doc(hidden)]
 impl Strategies for Host {
-    fn load(&self, tenant: &str, source: strategy::Source) -> BoxFuture<'static, Result<Loaded, String>> {
+    fn load(&self, tenant: &str, source: strategy::TenantSource) -> BoxFuture<'static, Result<Loaded, String>> {
         let (host, tenant) = (self.clone(), tenant.to_owned());
         Box::pin(async move {
             let source = confined(source).map_err(|error| error.to_string())?;
@@ -21,12 +21,12 @@ impl Strategies for Host {
 }
 
 /// A pull gets the tenant's credentials or none, never this process's own.
-fn confined(source: strategy::Source) -> Result<Source, ReferenceError> {
+fn confined(source: strategy::TenantSource) -> Result<Source, ReferenceError> {
     Ok(match source {
-        strategy::Source::Action(action) => Source::Action(action),
-        strategy::Source::Shipped(name) => Source::Shipped(name),
-        strategy::Source::Bytes(bytes) => Source::Bytes(bytes),
-        strategy::Source::Oci { reference, docker_config, registries } => {
+        strategy::TenantSource::Action(action) => Source::Action(action),
+        strategy::TenantSource::Shipped(name) => Source::Shipped(name),
+        strategy::TenantSource::Bytes(bytes) => Source::Bytes(bytes),
+        strategy::TenantSource::Oci { reference, docker_config, registries } => {
             let credentials = docker_config.map_or(Credentials::Anonymous, Credentials::DockerConfig);
             // Images are written with no scheme throughout Kubernetes.
             let scheme = if reference.contains("://") { "" } else { "oci://" };
@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn a_tenant_with_no_pull_secret_gets_no_credentials_and_no_registry_by_default() {
-        let named = strategy::Source::Oci {
+        let named = strategy::TenantSource::Oci {
             reference: "registry.example/lab/triage:1".into(),
             docker_config: None,
             registries: Vec::new(),

@@ -9,7 +9,7 @@ use super::{
     keys::{Field, Table, described},
     sheet, too_many_tasks, values,
 };
-use crate::document::{Node, Place, Source};
+use crate::document::{Node, Place, SourceFile};
 
 /// Where a group's items come from.
 pub(super) enum Items {
@@ -82,8 +82,8 @@ impl Items {
             }
             Self::Sheet(Sheet { place, path, key }) => {
                 let path = path.ok_or_else(|| place.error("this names no sheet: add `csv` with its path"))?;
-                let items =
-                    Source::read(&folder.join(path)).and_then(|source| sheet::items(&source, key.as_deref(), warnings));
+                let items = SourceFile::read(&folder.join(path))
+                    .and_then(|source| sheet::items(&source, key.as_deref(), warnings));
                 items.map_err(|error| error.at(&place))
             }
         }

@@ -41,7 +41,7 @@ pub(crate) use task::LIMITS;
 
 use self::{draft::Draft, file::File, warnings::Warnings};
 pub(crate) use crate::document::Error;
-use crate::document::{self, Node, Place, Source};
+use crate::document::{self, Node, Place, SourceFile};
 
 const MOST_TASKS: usize = 1_000_000;
 
@@ -90,14 +90,14 @@ impl TaskFile {
 /// Reads a file, or standard input if the path is `-`.
 pub(crate) fn read(path: &Path, overrides: &Overrides) -> Result<TaskFile, Error> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    from_source(&Source::read(path)?, absolute(folder)?, overrides)
+    from_source(&SourceFile::read(path)?, absolute(folder)?, overrides)
 }
 
 fn absolute(path: &Path) -> Result<PathBuf, Error> {
     std::path::absolute(path).map_err(|error| Error::new(format!("cannot find {}: {error}", path.display())))
 }
 
-fn from_source(source: &Source, folder: PathBuf, overrides: &Overrides) -> Result<TaskFile, Error> {
+fn from_source(source: &SourceFile, folder: PathBuf, overrides: &Overrides) -> Result<TaskFile, Error> {
     let mut warnings = Warnings::default();
     let documents = document::documents(source)?;
     let mut file = match &documents[..] {

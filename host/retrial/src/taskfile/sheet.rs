@@ -13,7 +13,7 @@ use super::{
     items::Names,
     table::{self, Row},
 };
-use crate::document::Source;
+use crate::document::SourceFile;
 
 /// Variables that a task can hardly run without.
 const VITAL: [&str; 3] = ["PATH", "HOME", "IFS"];
@@ -24,7 +24,7 @@ const MOST_CELLS: usize = 4_000_000;
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// `key` is the column that names the items; without it, the first does.
-pub(super) fn items(source: &Source, key: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Item>, Error> {
+pub(super) fn items(source: &SourceFile, key: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Item>, Error> {
     let (header, rows) = table::find(source, key)?;
     let naming = key_column(&header, key)?;
     let mut variables = variables(&header, warnings)?;

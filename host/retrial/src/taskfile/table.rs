@@ -1,7 +1,7 @@
 //! Finds the table in a sheet as spreadsheets and people save it: its delimiter, its header, its rows.
 
 use super::Error;
-use crate::document::{Place, Source};
+use crate::document::{Place, SourceFile};
 
 /// In the order in which they win a tie, last first.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
@@ -45,7 +45,7 @@ impl Row {
 
 /// The header, and the rows beneath it. With a `key` the header is the first line that has it, and else the first line.
 pub(super) fn find(
-    source: &Source,
+    source: &SourceFile,
     key: Option<&str>,
 ) -> Result<(Row, impl Iterator<Item = Result<Row, Error>>), Error> {
     let (hint, text) = match source.text().as_bytes() {
@@ -108,7 +108,7 @@ fn may_be_a_title(header: &Row, rows: &[Row]) -> bool {
         || (header.width() > 1 && first.cells.len() == 1 && (last.cells.len() == 1 || has_delimiter(first)))
 }
 
-fn rows(source: &Source, start: usize, delimiter: u8) -> impl Iterator<Item = Result<Row, Error>> {
+fn rows(source: &SourceFile, start: usize, delimiter: u8) -> impl Iterator<Item = Result<Row, Error>> {
     let text = &source.text()[start..];
     let mut reader =
         csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());

@@ -13,7 +13,7 @@ use retrial_core::{
 use super::types;
 
 /// What the interface counts as part of a failure, and the core keeps beside it.
-struct Launch<'a> {
+struct LaunchFacts<'a> {
     attempt: u32,
     aborts: u32,
     resources: &'a Resources,
@@ -21,7 +21,7 @@ struct Launch<'a> {
 }
 
 pub(crate) fn failure(case: &Case) -> types::Failure {
-    let launch = Launch {
+    let launch = LaunchFacts {
         attempt: case.standing.attempt,
         aborts: case.aborts(),
         resources: &case.resources(),
@@ -33,7 +33,11 @@ pub(crate) fn failure(case: &Case) -> types::Failure {
 pub(crate) fn past_failure(case: &Case, past: &PastFailure) -> types::PastFailure {
     let PastFailure { failure, attempt, aborts, resources, node_selector, action, note, .. } = past;
     types::PastFailure {
-        failure: failure_of(case, failure, Launch { attempt: *attempt, aborts: *aborts, resources, node_selector }),
+        failure: failure_of(
+            case,
+            failure,
+            LaunchFacts { attempt: *attempt, aborts: *aborts, resources, node_selector },
+        ),
         action: match action {
             Action::Retry => types::ActionKind::Retry,
             Action::Ignore => types::ActionKind::Ignore,
@@ -44,7 +48,7 @@ pub(crate) fn past_failure(case: &Case, past: &PastFailure) -> types::PastFailur
     }
 }
 
-fn failure_of(case: &Case, failure: &Failure, launch: Launch<'_>) -> types::Failure {
+fn failure_of(case: &Case, failure: &Failure, launch: LaunchFacts<'_>) -> types::Failure {
     types::Failure {
         exit_status: failure.exit_status,
         termination_reason: failure.reason.clone(),

@@ -12,7 +12,7 @@ use crate::jobs::{
     indexes::Indexes,
     job::{COMPLETE, FAILED, FAILURE_TARGET, Job, Restarts, SUCCESS_CRITERIA_MET, SUSPENDED},
     member::{Member, Progress, State},
-    record::Ruling,
+    record::StoredDecision,
 };
 
 const STRATEGY_FINISH: &str = "StrategyFinish";
@@ -39,7 +39,7 @@ impl Ending {
             && !scene.job.is_suspended()
             && !is_overdue(scene)
             && !is_over_backoff_limit(scene, tally)
-            && ruling(scene, |ruling| ruling.action == Action::Terminate).is_none();
+            && decided(scene, |decided| decided.action == Action::Terminate).is_none();
         Some(ending)
     }
 
@@ -68,19 +68,20 @@ fn failure(scene: &Scene, tally: &Tally) -> Option<Ending> {
         let field: String = field.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(field).collect();
         let cure = "take it out, or take out spec.managedBy to leave the Job to the built-in controller";
         fail(&format!("Unsupported{field}"), &format!("retrial does not honour {path} as this Job has it: {cure}"))
-    } else if let Some(ruling) = ruling(scene, |it| it.action == Action::Terminate && it.rule == Rule::PodFailurePolicy)
+    } else if let Some(decided) =
+        decided(scene, |it| it.action == Action::Terminate && it.rule == Rule::PodFailurePolicy)
     {
-        fail("PodFailurePolicy", &ruling.message)
-    } else if is_over_backoff_limit(scene, tally) || ruling(scene, |it| it.rule == Rule::BackoffLimit).is_some() {
+        fail("PodFailurePolicy", &decided.message)
+    } else if is_over_backoff_limit(scene, tally) || decided(scene, |it| it.rule == Rule::BackoffLimit).is_some() {
         fail("BackoffLimitExceeded", "Job has reached the specified backoff limit")
     } else if is_overdue(scene) {
         fail("DeadlineExceeded", "Job was active longer than specified deadline")
     } else if job.spec.max_failed_indexes.is_some_and(|most| tally.failed_indexes.len() > most.unsigned_abs()) {
         fail("MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes")
-    } else if let Some(ruling) = ruling(scene, |it| it.action == Action::Terminate) {
-        fail("StrategyTerminate", &ruling.message)
-    } else if let Some(ruling) = ruling(scene, |it| it.action == Action::Finish) {
-        fail(STRATEGY_FINISH, &ruling.message)
+    } else if let Some(decided) = decided(scene, |it| it.action == Action::Terminate) {
+        fail("StrategyTerminate", &decided.message)
+    } else if let Some(decided) = decided(scene, |it| it.action == Action::Finish) {
+        fail(STRATEGY_FINISH, &decided.message)
     } else if lost == 0 {
         None
     } else if job.is_indexed() && Some(lost + tally.succeeded) >= job.completions() {
@@ -117,8 +118,8 @@ fn is_quiet(scene: &Scene) -> bool {
     scene.creating.is_empty() && scene.count(is_open) == 0
 }
 
-fn ruling<'a>(scene: &Scene<'a>, is_wanted: impl Fn(&Ruling) -> bool) -> Option<&'a Ruling> {
-    scene.pods.iter().filter_map(|pod| pod.ruling()).find(|ruling| is_wanted(ruling))
+fn decided<'a>(scene: &Scene<'a>, is_wanted: impl Fn(&StoredDecision) -> bool) -> Option<&'a StoredDecision> {
+    scene.pods.iter().filter_map(|pod| pod.decided()).find(|decided| is_wanted(decided))
 }
 
 fn is_over_backoff_limit(scene: &Scene, tally: &Tally) -> bool {

@@ -19,7 +19,7 @@ use self::{ending::Ending, tally::Tally};
 use super::{
     job::Job,
     member::{Member, Progress, State},
-    template::Seat,
+    template::PodId,
 };
 
 /// All that a plan depends on.
@@ -27,8 +27,8 @@ pub(super) struct Scene<'a> {
     pub(super) job: &'a Job,
     /// The pods that have a finalizer or have not ended.
     pub(super) pods: Vec<&'a Member>,
-    /// The seats of all the Job's pods that exist.
-    pub(super) seats: &'a BTreeSet<Seat>,
+    /// The ids of all the Job's pods that exist.
+    pub(super) pod_ids: &'a BTreeSet<PodId>,
     /// The slots whose create is on its way.
     pub(super) creating: &'a BTreeSet<u32>,
     /// The slots whose create failed, and may have landed all the same.
@@ -49,7 +49,7 @@ pub(super) struct Plan {
     pub(super) is_urgent: bool,
     /// What to do to which pod, by UID.
     pub(super) steps: Vec<(String, Step)>,
-    pub(super) launches: Vec<Launch>,
+    pub(super) launches: Vec<NewPod>,
     /// How many failures of their own the Job's pods have had, as far as they are decided.
     pub(super) errors: u32,
     /// When to plan again, though nothing has changed.
@@ -74,8 +74,8 @@ pub(super) enum Step {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Launch {
-    pub(super) seat: Seat,
+pub(super) struct NewPod {
+    pub(super) pod_id: PodId,
     /// The UID of the pod that it replaces, which failed or was set aside.
     pub(super) replaces: Option<String>,
 }
@@ -126,7 +126,7 @@ fn step(
     scene: &Scene,
     tally: &Tally,
     ending: Option<&Ending>,
-    launches: &[Launch],
+    launches: &[NewPod],
     surplus: &BTreeSet<&str>,
     pod: &Member,
 ) -> Option<Step> {
@@ -150,21 +150,21 @@ fn step(
         State::Live => (pod.tracked && (is_entered || (pod.deleted && stopping.is_some()))).then_some(Step::Release),
         State::Lingering => Some(Step::Halt),
         _ if !pod.tracked => None,
-        State::Undecided(ruling) => {
-            let is_moot = is_entered || tally.is_moot(pod) || (stopping.is_some() && !ruling.counts);
+        State::Undecided(decided) => {
+            let is_moot = is_entered || tally.is_moot(pod) || (stopping.is_some() && !decided.counts);
             match (is_moot, pod.has_ended() || pod.deleted) {
                 (true, true) => Some(Step::Release),
                 (true, false) => Some(Step::Withdraw),
                 (false, _) => (!ending.is_some_and(|ending| ending.stops(pod))).then_some(Step::Decide),
             }
         }
-        State::Failed(ruling) if tally.must_keep(scene, pod, ruling) => {
-            let slot = pod.seat.slot;
-            let is_next = launches.iter().any(|launch| launch.seat.slot == slot) || scene.creating.contains(&slot);
+        State::Failed(decided) if tally.must_keep(scene, pod, decided) => {
+            let slot = pod.pod_id.slot;
+            let is_next = launches.iter().any(|launch| launch.pod_id.slot == slot) || scene.creating.contains(&slot);
             let waits = scene.is_held_up || !is_next;
             (is_entered && !pod.counted && waits && ending.is_none()).then_some(Step::MarkCounted)
         }
-        State::Failed(ruling) => (is_entered || !ruling.counts || tally.is_stray(pod)).then_some(Step::Release),
+        State::Failed(decided) => (is_entered || !decided.counts || tally.is_stray(pod)).then_some(Step::Release),
         State::Succeeded => (is_entered || tally.is_moot(pod)).then_some(Step::Release),
         State::Withdrawn => {
             let must_stay = scene.job.target().is_none() && tally.has_work_for(pod) && scene.awaits_replacement(pod);
@@ -191,16 +191,16 @@ impl Scene<'_> {
 
     /// The number of the newest launch in the slot, or 0.
     fn last_launch(&self, slot: u32) -> u32 {
-        let in_slot = Seat { slot, launch: 0 }..=Seat { slot, launch: u32::MAX };
-        self.seats.range(in_slot).next_back().map_or(0, |seat| seat.launch)
+        let in_slot = PodId { slot, launch: 0 }..=PodId { slot, launch: u32::MAX };
+        self.pod_ids.range(in_slot).next_back().map_or(0, |pod_id| pod_id.launch)
     }
 
     /// Whether the pod is to be retried or was set aside, and its replacement does not exist yet.
     fn awaits_replacement(&self, pod: &Member) -> bool {
         let is_set_aside = pod.state == State::Withdrawn && pod.tracked;
-        (is_set_aside || pod.ruling().is_some_and(|ruling| ruling.action == Action::Retry))
-            && self.last_launch(pod.seat.slot) <= pod.seat.launch
-            && !(pod.deleted && self.crowded.contains(&pod.seat.slot))
+        (is_set_aside || pod.decided().is_some_and(|decided| decided.action == Action::Retry))
+            && self.last_launch(pod.pod_id.slot) <= pod.pod_id.launch
+            && !(pod.deleted && self.crowded.contains(&pod.pod_id.slot))
     }
 }
 

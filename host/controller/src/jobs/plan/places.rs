@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use super::{Launch, Scene, Tally};
+use super::{NewPod, Scene, Tally};
 use crate::jobs::{
     member::{Member, State},
-    template::Seat,
+    template::PodId,
 };
 
 /// More than a gate lets through before the Job is planned again.
@@ -17,7 +17,7 @@ const MOST_LAUNCHES: usize = 64;
 pub(super) struct Places<'a> {
     /// The UIDs of the pods to take back.
     pub(super) surplus: BTreeSet<&'a str>,
-    pub(super) launches: Vec<Launch>,
+    pub(super) launches: Vec<NewPod>,
     pub(super) next_retry_at: Option<Timestamp>,
 }
 
@@ -34,7 +34,7 @@ pub(super) fn of<'a>(scene: &Scene<'a>, tally: &Tally) -> Places<'a> {
     let mut places = Places { surplus: surplus(scene, tally, room), ..Places::default() };
 
     // A pod that is made now would be stopped at once, and count as one more failure.
-    let undecided = scene.count(|pod| pod.tracked && matches!(&pod.state, State::Undecided(ruling) if ruling.counts));
+    let undecided = scene.count(|pod| pod.tracked && matches!(&pod.state, State::Undecided(decided) if decided.counts));
     if job.is_over_backoff_limit(tally.failed + undecided) {
         return places;
     }
@@ -45,9 +45,9 @@ pub(super) fn of<'a>(scene: &Scene<'a>, tally: &Tally) -> Places<'a> {
         _ => !pod.has_ended() && (job.replaces_only_ended_pods() || !(pod.deleted || pod.halted)),
     };
     let mut taken = scene.creating.clone();
-    taken.extend(scene.pods.iter().filter(has_place).map(|pod| pod.seat.slot));
+    taken.extend(scene.pods.iter().filter(has_place).map(|pod| pod.pod_id.slot));
     let failed: BTreeMap<_, _> =
-        scene.pods.iter().filter(|pod| scene.awaits_replacement(pod)).map(|&pod| (pod.seat.slot, pod)).collect();
+        scene.pods.iter().filter(|pod| scene.awaits_replacement(pod)).map(|&pod| (pod.pod_id.slot, pod)).collect();
 
     let done = tally.completed_indexes.union(&tally.failed_indexes).union(&tally.given_up);
     let slots: Box<dyn Iterator<Item = u32>> = if job.is_indexed() {
@@ -56,17 +56,17 @@ pub(super) fn of<'a>(scene: &Scene<'a>, tally: &Tally) -> Places<'a> {
         // A create that may have landed goes again under its name, before any other could take its place.
         let tried = scene.tried.iter().copied();
         let retried = failed.keys().copied().filter(|slot| !scene.tried.contains(slot));
-        let used = [scene.seats.last().map(|seat| &seat.slot), scene.tried.last(), scene.creating.last()];
+        let used = [scene.pod_ids.last().map(|pod_id| &pod_id.slot), scene.tried.last(), scene.creating.last()];
         let fresh = used.into_iter().flatten().max().map_or(0, |slot| slot.saturating_add(1));
         Box::new(tried.chain(retried).chain(fresh..u32::MAX))
     };
     // A slot that waits out its delay keeps its place, so that a failing Job slows down.
     for slot in slots.filter(|slot| !taken.contains(slot)).take(room.saturating_sub(taken.len())) {
         let failed = failed.get(&slot);
-        match failed.and_then(|pod| pod.ruling()?.retry_at).filter(|at| *at > scene.now) {
+        match failed.and_then(|pod| pod.decided()?.retry_at).filter(|at| *at > scene.now) {
             Some(at) => places.next_retry_at = Some(places.next_retry_at.map_or(at, |next| next.min(at))),
-            None => places.launches.push(Launch {
-                seat: Seat { slot, launch: scene.last_launch(slot).saturating_add(1) },
+            None => places.launches.push(NewPod {
+                pod_id: PodId { slot, launch: scene.last_launch(slot).saturating_add(1) },
                 replaces: failed.map(|pod| pod.uid.clone()),
             }),
         }
@@ -80,11 +80,11 @@ pub(super) fn of<'a>(scene: &Scene<'a>, tally: &Tally) -> Places<'a> {
 /// Keeps one pod for each slot that has work left, and of those the ones that have come furthest.
 fn surplus<'a>(scene: &Scene<'a>, tally: &Tally, room: usize) -> BTreeSet<&'a str> {
     let mut active: Vec<_> = scene.pods.iter().copied().filter(|pod| pod.is_active()).collect();
-    active.sort_by_key(|pod| (std::cmp::Reverse(pod.progress), pod.seat));
+    active.sort_by_key(|pod| (std::cmp::Reverse(pod.progress), pod.pod_id));
     let mut kept = BTreeSet::new();
     active.retain(|pod| {
-        let is_done = tally.is_moot(pod) || tally.completed_indexes.contains(pod.seat.slot);
-        is_done || kept.len() >= room || !kept.insert(pod.seat.slot)
+        let is_done = tally.is_moot(pod) || tally.completed_indexes.contains(pod.pod_id.slot);
+        is_done || kept.len() >= room || !kept.insert(pod.pod_id.slot)
     });
     active.into_iter().map(|pod| pod.uid.as_str()).collect()
 }

@@ -12,7 +12,7 @@ use super::{Ending, Scene};
 use crate::jobs::{
     indexes::Indexes,
     member::{Member, Progress, State},
-    record::Ruling,
+    record::StoredDecision,
 };
 
 /// Keeps the status under 20 KB.
@@ -92,12 +92,13 @@ impl<'a> Tally<'a> {
         for pod in tally.unentered(scene) {
             match &pod.state {
                 State::Succeeded if indexes.is_none() => tally.succeeded += 1,
-                State::Succeeded if !tally.is_moot(pod) => tally.completed_indexes.insert(pod.seat.slot),
-                State::Failed(ruling) => tally.failed += u32::from(ruling.counts),
+                State::Succeeded if !tally.is_moot(pod) => tally.completed_indexes.insert(pod.pod_id.slot),
+                State::Failed(decided) => tally.failed += u32::from(decided.counts),
                 _ => {}
             }
         }
-        for pod in scene.pods.iter().filter(|pod| pod.ruling().is_some_and(|ruling| ruling.action == Action::Ignore)) {
+        for pod in scene.pods.iter().filter(|pod| pod.decided().is_some_and(|decided| decided.action == Action::Ignore))
+        {
             tally.give_up(scene, pod);
         }
         if indexes.is_some() {
@@ -107,9 +108,9 @@ impl<'a> Tally<'a> {
     }
 
     fn give_up(&mut self, scene: &Scene, pod: &Member) {
-        if !self.is_stray(pod) && !self.completed_indexes.contains(pod.seat.slot) {
+        if !self.is_stray(pod) && !self.completed_indexes.contains(pod.pod_id.slot) {
             let set = if scene.job.limits_each_index() { &mut self.failed_indexes } else { &mut self.given_up };
-            set.insert(pod.seat.slot);
+            set.insert(pod.pod_id.slot);
         }
     }
 
@@ -127,15 +128,15 @@ impl<'a> Tally<'a> {
                     false
                 }
                 // As under the built-in controller, an index's failure counts once its replacement exists.
-                State::Failed(ruling) if scene.job.limits_each_index() && ruling.action == Action::Retry => {
-                    ruling.counts && !self.must_keep(scene, pod, ruling)
+                State::Failed(decided) if scene.job.limits_each_index() && decided.action == Action::Retry => {
+                    decided.counts && !self.must_keep(scene, pod, decided)
                 }
-                State::Failed(ruling) => ruling.counts,
-                State::Undecided(ruling) if stopping.is_some() && !self.is_moot(pod) => {
-                    if ruling.action == Action::Ignore {
+                State::Failed(decided) => decided.counts,
+                State::Undecided(decided) if stopping.is_some() && !self.is_moot(pod) => {
+                    if decided.action == Action::Ignore {
                         self.give_up(scene, pod);
                     }
-                    ruling.counts
+                    decided.counts
                 }
                 State::Live => stopping.is_some_and(|ending| ending.counts(pod)),
                 _ => false,
@@ -157,24 +158,24 @@ impl<'a> Tally<'a> {
 
     /// Whether the Job has been scaled down past the pod's index.
     pub(super) fn is_stray(&self, pod: &Member) -> bool {
-        self.indexes.is_some_and(|completions| pod.seat.slot >= completions)
+        self.indexes.is_some_and(|completions| pod.pod_id.slot >= completions)
     }
 
     /// Whether the stored status leaves nothing for the pod's index to do.
     pub(super) fn is_moot(&self, pod: &Member) -> bool {
         let Stored { completed_indexes, failed_indexes, .. } = &self.stored;
-        self.is_stray(pod) || completed_indexes.contains(pod.seat.slot) || failed_indexes.contains(pod.seat.slot)
+        self.is_stray(pod) || completed_indexes.contains(pod.pod_id.slot) || failed_indexes.contains(pod.pod_id.slot)
     }
 
     /// Whether the pod's slot will need another pod, if this one is taken back.
     pub(super) fn has_work_for(&self, pod: &Member) -> bool {
-        !self.is_moot(pod) && !self.completed_indexes.contains(pod.seat.slot)
+        !self.is_moot(pod) && !self.completed_indexes.contains(pod.pod_id.slot)
     }
 
-    /// Whether the pod is still the only record of its ruling.
-    pub(super) fn must_keep(&self, scene: &Scene, pod: &Member, ruling: &Ruling) -> bool {
+    /// Whether the pod is still the only record of its decision.
+    pub(super) fn must_keep(&self, scene: &Scene, pod: &Member, decided: &StoredDecision) -> bool {
         let is_open = scene.job.target().is_none();
-        match ruling.action {
+        match decided.action {
             Action::Retry => is_open && !self.is_moot(pod) && scene.awaits_replacement(pod),
             Action::Ignore => (is_open || scene.job.limits_each_index()) && !self.is_moot(pod),
             Action::Finish | Action::Terminate => is_open,

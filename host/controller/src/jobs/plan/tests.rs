@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::jobs::{
     job::{COMPLETE, FAILED},
-    record::Ruling,
+    record::StoredDecision,
 };
 
 struct World {
@@ -19,20 +19,20 @@ struct World {
     /// What the strategy answers.
     action: Action,
     /// How each pod has ended by itself: whether it succeeded.
-    outcomes: BTreeMap<Seat, bool>,
+    outcomes: BTreeMap<PodId, bool>,
     random: fastrand::Rng,
 }
 
 impl World {
     fn plan(&self) -> Plan {
-        let seats = self.pods.iter().map(|pod| pod.seat).collect();
+        let pod_ids = self.pods.iter().map(|pod| pod.pod_id).collect();
         let pods = self.pods.iter().filter(|pod| pod.tracked || !pod.has_ended()).collect();
         let (none, now) = (BTreeSet::new(), Timestamp::UNIX_EPOCH);
-        let (job, seats, creating, tried) = (&self.job, &seats, &none, &none);
+        let (job, pod_ids, creating, tried) = (&self.job, &pod_ids, &none, &none);
         plan(&Scene {
             job,
             pods,
-            seats,
+            pod_ids,
             creating,
             tried,
             crowded: Vec::new(),
@@ -52,7 +52,7 @@ impl World {
                 0 => self.write(status),
                 1 => self.random.choice(steps).into_iter().for_each(|(uid, step)| self.take(&uid, step)),
                 // In their order, so that a plain Job's slots have no gaps, and `failures` can name them.
-                2 => launches.first().into_iter().for_each(|launch| self.create(launch.seat)),
+                2 => launches.first().into_iter().for_each(|launch| self.create(launch.pod_id)),
                 _ => self.end_a_pod(),
             }
         }
@@ -72,18 +72,18 @@ impl World {
         }
     }
 
-    fn create(&mut self, seat: Seat) {
-        assert!(self.pods.iter().all(|pod| pod.seat != seat), "{seat:?} is taken");
+    fn create(&mut self, pod_id: PodId) {
+        assert!(self.pods.iter().all(|pod| pod.pod_id != pod_id), "{pod_id:?} is taken");
         self.pods.push(Member {
-            uid: format!("{}-{}", seat.slot, seat.launch),
-            seat,
+            uid: format!("{}-{}", pod_id.slot, pod_id.launch),
+            pod_id,
             state: State::Live,
             tracked: true,
             counted: false,
             progress: Progress::Ready,
             deleted: false,
             halted: false,
-            has_standing: seat.launch > 1,
+            has_standing: pod_id.launch > 1,
             restarts: 0,
         });
         assert!(self.pods.iter().filter(|pod| pod.is_active()).count() <= self.job.parallelism() as usize);
@@ -92,8 +92,8 @@ impl World {
     fn take(&mut self, uid: &str, step: Step) {
         let pod = self.pods.iter_mut().find(|pod| pod.uid == uid).unwrap();
         match (step, pod.state.clone()) {
-            (Step::Decide, State::Undecided(ruling)) => {
-                pod.state = State::Failed(Box::new(Ruling { action: self.action, ..*ruling }));
+            (Step::Decide, State::Undecided(decided)) => {
+                pod.state = State::Failed(Box::new(StoredDecision { action: self.action, ..*decided }));
             }
             (Step::MarkCounted, _) => pod.counted = true,
             (Step::Release, _) => pod.tracked = false,
@@ -108,11 +108,11 @@ impl World {
         let Some(pod) = self.random.choice(running) else { return };
         pod.progress = Progress::Ended;
         if pod.state == State::Live {
-            let succeeds = pod.seat.launch > (self.failures)(pod.seat.slot);
+            let succeeds = pod.pod_id.launch > (self.failures)(pod.pod_id.slot);
             let (action, rule, message) = (Action::Retry, Rule::Strategy, String::new());
-            let failed = Box::new(Ruling { action, rule, counts: true, message, retry_at: None, next: None });
+            let failed = Box::new(StoredDecision { action, rule, counts: true, message, retry_at: None, next: None });
             pod.state = if succeeds { State::Succeeded } else { State::Undecided(failed) };
-            self.outcomes.insert(pod.seat, succeeds);
+            self.outcomes.insert(pod.pod_id, succeeds);
         }
     }
 }
@@ -129,7 +129,7 @@ fn check(spec: Value, failures: fn(u32) -> u32, action: Action, reason: &str, fi
         for (field, value) in fields.as_object().unwrap() {
             assert_eq!(json!(job.status)[field], *value, "{field}, seed {seed}");
         }
-        let successes: Vec<_> = outcomes.iter().filter(|(_, ok)| **ok).map(|(seat, _)| seat.slot).collect();
+        let successes: Vec<_> = outcomes.iter().filter(|(_, ok)| **ok).map(|(pod_id, _)| pod_id.slot).collect();
         assert!(successes.is_sorted_by(|a, b| a < b), "a slot succeeded twice with seed {seed}: {successes:?}");
     }
 }

@@ -13,22 +13,22 @@ use retrial_core::{
 };
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 
-use super::Ruling;
+use super::Explanation;
 use crate::cli::words;
 
 const LABEL_WIDTH: usize = 14;
 
-pub(super) fn of(pod: &Snapshot, ruling: Option<&Ruling>, strategy: &str) -> String {
+pub(super) fn of(pod: &Snapshot, explanation: Option<&Explanation>, strategy: &str) -> String {
     let seen = &pod.observation;
-    let mut account = match (ruling, seen.verdict()) {
-        (Some(ruling), _) => Account::new(pod, &words::failure(&ruling.case.failure), Color::Red),
+    let mut account = match (explanation, seen.verdict()) {
+        (Some(explanation), _) => Account::new(pod, &words::failure(&explanation.case.failure), Color::Red),
         (_, Some(Verdict::Succeeded { .. })) => Account::new(pod, "succeeded", Color::Green),
         _ if seen.started() => Account::new(pod, "is running", Color::Yellow),
         _ => Account::new(pod, "has not started", Color::Yellow),
     };
-    if let Some(ruling) = ruling {
-        account.failure(pod, &ruling.case);
-        account.ruling(ruling, strategy);
+    if let Some(explanation) = explanation {
+        account.failure(pod, &explanation.case);
+        account.explanation(explanation, strategy);
     } else {
         let run_time = if let Some(Verdict::Succeeded { run_time, .. }) = seen.verdict() { *run_time } else { None };
         account.row("Waiting", why_pending(pod));
@@ -87,7 +87,7 @@ impl Account {
         self.row("End of log", words::last_lines(case.log_tail.as_deref().unwrap_or_default()));
     }
 
-    fn ruling(&mut self, Ruling { case, reply, decision }: &Ruling, strategy: &str) {
+    fn explanation(&mut self, Explanation { case, reply, decision }: &Explanation, strategy: &str) {
         self.row("Strategy", [if reply.is_some() { strategy } else { "the Job's, as the controller has recorded it" }]);
         self.row("Its log", reply.iter().flat_map(|reply| &reply.log));
         self.row("Its note", &decision.note);

@@ -11,7 +11,7 @@ use retrial_kubernetes::{cluster::Cluster, explain::Snapshot, observe::Verdict};
 use super::Args;
 use crate::{
     cli::words,
-    document::{self, Node, Source},
+    document::{self, Node, SourceFile},
 };
 
 const CURE: &str = "give what `kubectl get pods -o yaml` prints";
@@ -59,7 +59,7 @@ async fn from_cluster(cluster: &Cluster, name: &str, container: Option<&str>) ->
 }
 
 pub(in crate::cli) fn from_file(path: &Path, container: Option<&str>) -> anyhow::Result<Vec<Snapshot>> {
-    let source = Source::read(path)?;
+    let source = SourceFile::read(path)?;
     if source.text().trim_start().starts_with("Name: ") {
         bail!("{} is what `kubectl describe` prints, which is for people: {CURE}", source.name());
     }

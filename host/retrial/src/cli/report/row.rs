@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use retrial_core::{decision::Decision, failure::Failure, schedule::Status, units::duration};
-use retrial_engine::record::{Failed, Launch, Period, Record, Task};
+use retrial_engine::record::{Failed, LaunchRecord, Period, Record, Task};
 
 use crate::cli::words;
 
@@ -11,7 +11,7 @@ use crate::cli::words;
 pub(super) struct Row<'a> {
     record: &'a Record,
     pub(super) task: &'a Task,
-    pub(super) launch: Option<&'a Launch>,
+    pub(super) launch: Option<&'a LaunchRecord>,
 }
 
 pub(super) fn rows(record: &Record) -> impl Iterator<Item = Row<'_>> + Clone {

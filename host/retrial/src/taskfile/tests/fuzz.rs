@@ -12,7 +12,7 @@ fn is_told_well(error: &Error) -> bool {
 
 fn gives_pods_or_an_error(bytes: &[u8]) -> bool {
     let read = |source| from_source(&source, "/no-such-folder".into(), &Overrides::default());
-    let file = match Source::decode("f", bytes.into()).and_then(read) {
+    let file = match SourceFile::decode("f", bytes.into()).and_then(read) {
         Ok(file) => file,
         Err(error) => {
             assert!(is_told_well(&error), "{error}");
@@ -45,7 +45,7 @@ fn any_sheet_gives_named_items_or_an_error() {
     let samples =
         ["id,reads\na,\"x, y\"\nb,2\n", "A title\n\nid;b\n1;2\n3;4\n", "sep=|\nID|é\n# note\n7|\n", "id\na\nb\n"];
     retrial_fuzz::texts(&samples, |bytes| {
-        let read = |key| sheet::items(&Source::decode("f", bytes.into())?, key, &mut Warnings::default());
+        let read = |key| sheet::items(&SourceFile::decode("f", bytes.into())?, key, &mut Warnings::default());
         let results = [read(None), read(Some("id"))];
         for result in &results {
             match result {

@@ -11,7 +11,7 @@ const EXAMPLE: &str = include_str!("example.yaml");
 const EXPORTED: &str = include_str!("exported.yaml");
 
 fn try_with(text: &str, overrides: &Overrides) -> Result<TaskFile, Error> {
-    from_source(&Source::decode("f", text.into())?, "/work".into(), overrides)
+    from_source(&SourceFile::decode("f", text.into())?, "/work".into(), overrides)
 }
 
 #[track_caller]

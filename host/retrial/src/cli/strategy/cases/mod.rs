@@ -7,7 +7,7 @@ use retrial_core::{case::Case, names, setup::Resources, units::quantity};
 pub(super) use self::expected::Difference;
 use self::expected::Expected;
 use crate::{
-    document::{self, Error, Node, Place, Source},
+    document::{self, Error, Node, Place, SourceFile},
     taskfile::{
         LIMITS,
         keys::{Field, Table, key},
@@ -45,11 +45,11 @@ const AMOUNTS: Table<Resources> = Table {
 
 /// The cases in a file, of which there is at least one.
 pub(super) fn read(path: &Path) -> Result<Vec<TestCase>, Error> {
-    let source = Source::read(path)?;
+    let source = SourceFile::read(path)?;
     from_source(&source, path.parent().unwrap_or(Path::new("")))
 }
 
-fn from_source(source: &Source, folder: &Path) -> Result<Vec<TestCase>, Error> {
+fn from_source(source: &SourceFile, folder: &Path) -> Result<Vec<TestCase>, Error> {
     let mut nodes = Vec::new();
     for document in document::documents(source)? {
         let mut listed = Vec::new();

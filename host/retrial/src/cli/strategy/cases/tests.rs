@@ -9,7 +9,7 @@ use super::*;
 
 fn parse(text: &str) -> Result<Vec<TestCase>, Error> {
     let pods = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/pods");
-    from_source(&Source::decode("cases.yaml", text.into())?, &pods)
+    from_source(&SourceFile::decode("cases.yaml", text.into())?, &pods)
 }
 
 fn case(keys: &str) -> Arc<Case> {

@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use retrial_core::{reason, units::duration};
-use retrial_engine::strategy::{Loaded, Source, Strategies, objection_to_params};
+use retrial_engine::strategy::{Loaded, Strategies, TenantSource, objection_to_params};
 use retrial_kubernetes::cluster::Retries;
 use serde_json::{Value, json};
 use tokio::{
@@ -28,8 +28,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 /// Secrets are not watched, which would take the right to list them all. One is read this often while its pull fails.
 const SECRET_POLL: Duration = Duration::from_secs(10);
 
-/// What all keepers share.
-pub(super) struct Workshop {
+/// What all loaders share.
+pub(super) struct LoaderContext {
     pub(super) context: Arc<Context>,
     strategies: Arc<dyn Strategies>,
     leading: watch::Receiver<bool>,
@@ -40,7 +40,7 @@ pub(super) struct Workshop {
     writes: Semaphore,
 }
 
-impl Workshop {
+impl LoaderContext {
     pub(super) fn new(context: Arc<Context>, strategies: Arc<dyn Strategies>, leading: watch::Receiver<bool>) -> Self {
         let [reads, pulls, writes] = [16, 8, 8].map(Semaphore::new);
         Self { context, strategies, leading, reads, pulls, writes }
@@ -49,7 +49,7 @@ impl Workshop {
 
 /// What an ErrorStrategy asks for. Each one that is sent has the source fetched again.
 #[derive(Clone)]
-pub(super) struct Order {
+pub(super) struct LoadRequest {
     pub(super) generation: i64,
     pub(super) wanted: Result<Terms, Outcome>,
 }
@@ -57,11 +57,11 @@ pub(super) struct Order {
 /// How things stand after a try.
 type Report = Option<(i64, Outcome, Option<InForce>)>;
 
-pub(super) struct Keeper {
-    pub(super) workshop: Arc<Workshop>,
+pub(super) struct StrategyLoader {
+    pub(super) shared: Arc<LoaderContext>,
     pub(super) namespace: String,
     pub(super) name: String,
-    /// Held through a fetch and a load, so that a namespace takes one of the workshop's places at most.
+    /// Held through a fetch and a load, so that a namespace takes at most one of the permits that all loaders share.
     pub(super) turn: Arc<Mutex<()>>,
 }
 
@@ -75,9 +75,9 @@ struct Tries {
     again_at: Option<Instant>,
 }
 
-impl Keeper {
+impl StrategyLoader {
     /// Runs until it is dropped. `status` is the object's, as the watch last saw it.
-    pub(super) async fn run(self, mut orders: watch::Receiver<Order>, status: watch::Receiver<Value>) {
+    pub(super) async fn run(self, mut orders: watch::Receiver<LoadRequest>, status: watch::Receiver<Value>) {
         let (reports, latest) = watch::channel(None);
         let follow = async {
             loop {
@@ -99,7 +99,7 @@ impl Keeper {
     }
 
     /// Ends when only a new order could change anything.
-    async fn fulfil(&self, Order { generation, wanted }: Order, reports: &watch::Sender<Report>) {
+    async fn fulfil(&self, LoadRequest { generation, wanted }: LoadRequest, reports: &watch::Sender<Report>) {
         let terms = match wanted {
             Ok(terms) => terms,
             Err(outcome) => return self.report(reports, generation, None, Err(outcome)),
@@ -107,7 +107,7 @@ impl Keeper {
         let has_secret = matches!(terms.source, Origin::Oci { pull_secret: Some(_), .. });
         let mut tries = Tries::default();
         loop {
-            // Boxed, or each idle keeper would keep the room for it.
+            // Boxed, or each idle loader would keep the room for it.
             if let Some(loaded) = Box::pin(self.try_once(&terms, &mut tries)).await {
                 let is_final = matches!(&loaded, Ok(_) | Err(Outcome { reason: Reason::InvalidParams, .. }));
                 let pause = duration::doubled(FIRST_PAUSE, tries.failures, LONGEST_PAUSE);
@@ -127,7 +127,7 @@ impl Keeper {
 
     /// None if the source is as it was, and no further try is due.
     async fn try_once(&self, terms: &Terms, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
-        let Workshop { context, reads, pulls, .. } = &*self.workshop;
+        let LoaderContext { context, reads, pulls, .. } = &*self.shared;
         let _place = match terms.source {
             Origin::ConfigMap { .. } => Some((self.turn.lock().await, reads.acquire().await)),
             Origin::Oci { .. } => Some((self.turn.lock().await, pulls.acquire().await)),
@@ -144,11 +144,13 @@ impl Keeper {
         })
     }
 
-    async fn load(&self, source: Option<Source>, terms: &Terms) -> Result<(Resolved, Option<String>), Outcome> {
-        let Workshop { context, strategies, .. } = &*self.workshop;
+    async fn load(&self, source: Option<TenantSource>, terms: &Terms) -> Result<(Resolved, Option<String>), Outcome> {
+        let LoaderContext { context, strategies, .. } = &*self.shared;
         let operator = &context.catalog.operator;
-        let is_shipped = source.as_ref().map_or(operator.default.is_stock(), |it| matches!(it, Source::Shipped(_)));
-        let reason = if matches!(source, Some(Source::Oci { .. })) { Reason::PullFailed } else { Reason::LoadFailed };
+        let is_shipped =
+            source.as_ref().map_or(operator.default.is_stock(), |it| matches!(it, TenantSource::Shipped(_)));
+        let reason =
+            if matches!(source, Some(TenantSource::Oci { .. })) { Reason::PullFailed } else { Reason::LoadFailed };
         let loaded = match source {
             // The prefix keeps a namespace from sharing its turns with the operator's strategy of the same name.
             Some(source) => strategies.load(&format!("namespace {}", self.namespace), source).await,
@@ -169,7 +171,7 @@ impl Keeper {
         terms: Option<&Terms>,
         loaded: Result<(Resolved, Option<String>), Outcome>,
     ) {
-        let (Self { namespace, name, .. }, catalog) = (self, &self.workshop.context.catalog);
+        let (Self { namespace, name, .. }, catalog) = (self, &self.shared.context.catalog);
         let before = reports.borrow().clone();
         let (outcome, in_force) = match loaded {
             Ok((resolved, digest)) => {
@@ -202,9 +204,9 @@ impl Keeper {
 
     /// Writes the status whenever it is not true and this replica leads.
     async fn keep_status(&self, mut reports: watch::Receiver<Report>, mut present: watch::Receiver<Value>) {
-        let Self { workshop, namespace, name, .. } = self;
+        let Self { shared, namespace, name, .. } = self;
         let path = format!("/apis/retrial.dev/v1alpha1/namespaces/{namespace}/errorstrategies/{name}/status");
-        let (mut leading, mut retries) = (workshop.leading.clone(), Retries::default());
+        let (mut leading, mut retries) = (shared.leading.clone(), Retries::default());
         loop {
             let is_leading = *leading.borrow_and_update();
             let update = reports.borrow_and_update().as_ref().and_then(|(generation, outcome, in_force)| {
@@ -212,8 +214,8 @@ impl Keeper {
             });
             if let Some(status) = update.filter(|_| is_leading) {
                 let write = Box::pin(async {
-                    let _place = workshop.writes.acquire().await;
-                    workshop.context.cluster.patch::<Value>(&path, &json!({"status": status})).await
+                    let _place = shared.writes.acquire().await;
+                    shared.context.cluster.patch::<Value>(&path, &json!({"status": status})).await
                 });
                 let written = tokio::select! {
                     biased;

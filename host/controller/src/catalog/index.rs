@@ -1,4 +1,4 @@
-//! Watches the ErrorStrategies and their ConfigMaps, and gives each strategy a keeper.
+//! Watches the ErrorStrategies and their ConfigMaps, and gives each strategy a loader.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -27,7 +27,7 @@ use tokio::sync::{Mutex, mpsc, watch};
 
 use super::{
     Unready,
-    keeper::{Keeper, Order, Workshop},
+    loader::{LoadRequest, LoaderContext, StrategyLoader},
     spec::{self, Origin, Terms},
     status::{Outcome, Reason},
 };
@@ -47,19 +47,19 @@ pub(crate) async fn keep(context: Arc<Context>, strategies: Arc<dyn Strategies>,
     let kind = GroupVersionKind::gvk("retrial.dev", "v1alpha1", "ErrorStrategy");
     let kind = ApiResource::from_gvk_with_plural(&kind, "errorstrategies");
     let (sender, mut news) = mpsc::unbounded_channel();
-    let mut roster = Roster {
-        workshop: Arc::new(Workshop::new(context.clone(), strategies, leading)),
+    let mut index = StrategyIndex {
+        shared: Arc::new(LoaderContext::new(context.clone(), strategies, leading)),
         tenants: HashMap::new(),
         listing: None,
         hasher: RandomState::new(),
     };
-    // Keepers only wait for others' work. In one task with the roster, none can outlive its object.
-    let mut keepers = FuturesUnordered::new();
+    // Loaders only wait for others' work. As they run in the index's own task, none can outlive its object.
+    let mut loaders = FuturesUnordered::new();
     let serve = async {
         loop {
             tokio::select! {
-                Some(news) = news.recv() => keepers.extend(roster.take(news)),
-                Some(_) = keepers.next() => {}
+                Some(news) = news.recv() => loaders.extend(index.take(news)),
+                Some(_) = loaders.next() => {}
             }
         }
     };
@@ -91,8 +91,8 @@ async fn pass_on<K>(
     follow(context, api, Config::default().page_size(PAGE), |event| _ = news.send(wrap(event))).await;
 }
 
-struct Roster {
-    workshop: Arc<Workshop>,
+struct StrategyIndex {
+    shared: Arc<LoaderContext>,
     tenants: HashMap<String, Tenant>,
     /// The namespace and name of each that the list in progress has shown.
     listing: Option<HashSet<(String, String)>>,
@@ -101,31 +101,31 @@ struct Roster {
 
 #[derive(Default)]
 struct Tenant {
-    members: HashMap<String, Member>,
+    members: HashMap<String, Indexed>,
     turn: Arc<Mutex<()>>,
 }
 
-struct Member {
+struct Indexed {
     uid: Option<String>,
     created: Option<Timestamp>,
     /// Of its generation and annotations: a change to either has a tag pulled again.
     revision: u64,
-    order: Order,
-    /// Whether its keeper was told that it is within the namespace's bound.
+    order: LoadRequest,
+    /// Whether its loader was told that it is within the namespace's bound.
     admitted: Option<bool>,
-    orders: watch::Sender<Order>,
+    orders: watch::Sender<LoadRequest>,
     status: watch::Sender<Value>,
-    keeper: AbortHandle,
+    loader: AbortHandle,
 }
 
-impl Drop for Member {
+impl Drop for Indexed {
     fn drop(&mut self) {
-        self.keeper.abort();
+        self.loader.abort();
     }
 }
 
-impl Roster {
-    /// Returns the keeper of a strategy that is new.
+impl StrategyIndex {
+    /// Returns the loader of a strategy that is new.
     fn take(&mut self, news: News) -> Option<impl Future + use<>> {
         match news {
             News::Strategy(Event::Apply(object) | Event::InitApply(object)) => return self.apply(object),
@@ -150,22 +150,22 @@ impl Roster {
         let generation = object.metadata.generation.unwrap_or_default();
         let revision = self.hasher.hash_one((generation, &object.metadata.annotations));
         let wanted = spec::read(&object.data["spec"]).map_err(|why| Outcome::new(Reason::InvalidSpec, why));
-        let (order, status) = (Order { generation, wanted }, object.data.get_mut("status").map(Value::take));
+        let (order, status) = (LoadRequest { generation, wanted }, object.data.get_mut("status").map(Value::take));
         let tenant = self.tenants.entry(namespace.clone()).or_default();
-        let most = self.workshop.context.settings.strategies_per_namespace;
+        let most = self.shared.context.settings.strategies_per_namespace;
 
-        if let Some(member) = tenant.members.get_mut(&name).filter(|member| member.uid == object.metadata.uid) {
-            member.status.send_replace(status.unwrap_or_default());
-            if member.revision != revision {
-                (member.revision, member.order, member.admitted) = (revision, order, None);
+        if let Some(indexed) = tenant.members.get_mut(&name).filter(|indexed| indexed.uid == object.metadata.uid) {
+            indexed.status.send_replace(status.unwrap_or_default());
+            if indexed.revision != revision {
+                (indexed.revision, indexed.order, indexed.admitted) = (revision, order, None);
                 tenant.admit(most);
             }
             return None;
         }
         let ((orders, inbox), (status, seen)) =
             (watch::channel(order.clone()), watch::channel(status.unwrap_or_default()));
-        let (keeper, registration) = AbortHandle::new_pair();
-        self.workshop.context.catalog.put_unready(
+        let (loader, registration) = AbortHandle::new_pair();
+        self.shared.context.catalog.put_unready(
             &namespace,
             &name,
             order.wanted.as_ref().ok(),
@@ -174,14 +174,14 @@ impl Roster {
         let (uid, created) = (object.uid(), object.creation_timestamp().map(|time| time.0));
         tenant
             .members
-            .insert(name.clone(), Member { uid, created, revision, order, admitted: None, orders, status, keeper });
+            .insert(name.clone(), Indexed { uid, created, revision, order, admitted: None, orders, status, loader });
         tenant.admit(most);
-        let keeper = Keeper { workshop: self.workshop.clone(), namespace, name, turn: tenant.turn.clone() };
-        Some(Abortable::new(keeper.run(inbox, seen), registration))
+        let loader = StrategyLoader { shared: self.shared.clone(), namespace, name, turn: tenant.turn.clone() };
+        Some(Abortable::new(loader.run(inbox, seen), registration))
     }
 
     fn remove(&mut self, namespace: &str, name: &str) {
-        let Context { catalog, settings, .. } = &*self.workshop.context;
+        let Context { catalog, settings, .. } = &*self.shared.context;
         let Some(tenant) = self.tenants.get_mut(namespace) else { return };
         tenant.members.remove(name);
         tenant.admit(settings.strategies_per_namespace);
@@ -201,7 +201,7 @@ impl Roster {
         for (namespace, name) in known.filter(|key| !listed.contains(key)).collect::<Vec<_>>() {
             self.remove(&namespace, &name);
         }
-        self.workshop.context.catalog.mark_listed();
+        self.shared.context.catalog.mark_listed();
     }
 }
 
@@ -209,26 +209,26 @@ impl Tenant {
     /// The oldest are served, so that every replica picks the same, and a new one displaces none in use.
     fn admit(&mut self, most: usize) {
         let mut by_age: Vec<_> = self.members.iter_mut().collect();
-        by_age.sort_by_key(|(name, member)| (member.created, *name));
-        for (place, (_, member)) in by_age.into_iter().enumerate() {
+        by_age.sort_by_key(|(name, indexed)| (indexed.created, *name));
+        for (place, (_, indexed)) in by_age.into_iter().enumerate() {
             let is_admitted = place < most;
-            if member.admitted.replace(is_admitted) == Some(is_admitted) {
+            if indexed.admitted.replace(is_admitted) == Some(is_admitted) {
                 continue;
             }
-            let mut order = member.order.clone();
+            let mut order = indexed.order.clone();
             if !is_admitted {
                 let why =
                     format!("a namespace may use {most} ErrorStrategies, and has that many older ones: delete one");
                 order.wanted = Err(Outcome::new(Reason::TooManyStrategies, why));
             }
-            member.orders.send_replace(order);
+            indexed.orders.send_replace(order);
         }
     }
 
     /// Has those that come from this ConfigMap, or from any, read it again.
     fn refetch(&self, map: Option<&str>) {
-        for member in self.members.values() {
-            member.orders.send_if_modified(|order| {
+        for indexed in self.members.values() {
+            indexed.orders.send_if_modified(|order| {
                 matches!(&order.wanted, Ok(Terms { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
             });
         }

@@ -1,4 +1,4 @@
-//! Where what happened is counted and kept.
+//! Writes what happened to the metrics and the audit log.
 
 use std::sync::Arc;
 
@@ -8,13 +8,12 @@ use retrial_engine::{
     metrics::Metrics,
 };
 
-/// The metrics and the audit log.
-pub(crate) struct Books {
+pub(crate) struct Recorder {
     pub(super) metrics: Arc<Metrics>,
     pub(super) audit: Option<Audit>,
 }
 
-impl Books {
+impl Recorder {
     /// Never waits for the disk, and cannot fail.
     pub(crate) fn record(&self, namespace: &str, fact: Fact) {
         let entry = Entry { at: Timestamp::now(), namespace: Some(namespace.to_owned()), fact };

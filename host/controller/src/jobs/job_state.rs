@@ -1,4 +1,4 @@
-//! What is in memory of one Job, and how news gets there.
+//! What is in memory of one Job, and how watch events and replies update it.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -13,12 +13,12 @@ use retrial_kubernetes::{fault::Fault, observe::Rules};
 use tokio::time::Instant;
 
 use super::{
-    Term,
+    Leadership,
     events::Told,
     is_older,
     job::Job,
     locked,
-    pods::{Entry, Pods, Source},
+    pods::{Entry, Pods, SeenVia},
     record::{self, Carried, VERDICT, Verdict},
     streak::Streak,
     tenant::Tenant,
@@ -28,15 +28,15 @@ use super::{
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-/// Where the work on one Job is done.
-pub(super) struct Desk {
-    pub(super) term: Arc<Term>,
+/// Plans one Job, and sends the requests of each plan.
+pub(super) struct JobReconciler {
+    pub(super) leadership: Arc<Leadership>,
     pub(super) tenant: Arc<Tenant>,
-    pub(super) dossier: Mutex<Dossier>,
+    pub(super) job_state: Mutex<JobState>,
 }
 
 #[derive(Default)]
-pub(super) struct Dossier {
+pub(super) struct JobState {
     /// The newest known state, which may be that of our own last write. None until the watch shows the Job, and once it is gone.
     pub(super) job: Option<Arc<Job>>,
     /// Whether the Job is gone. The built-in controller then frees its pods.
@@ -53,9 +53,9 @@ pub(super) struct Dossier {
     /// The slots whose deleted pod must go before a quota on `count/pods` admits the next, and what that is to carry.
     pub(super) crowded: HashMap<u32, Vec<Carried>>,
     /// Only its pauses are used: many creates may be in flight.
-    pub(super) creates: Lane,
-    pub(super) reading: Lane,
-    pub(super) writing: Lane,
+    pub(super) creates: Throttle,
+    pub(super) reading: Throttle,
+    pub(super) writing: Throttle,
     /// When the changes to the status are to be written, if there are any.
     pub(super) batch_at: Option<Instant>,
     pub(super) written_at: Option<Instant>,
@@ -78,7 +78,7 @@ pub(super) struct Setbacks {
 
 /// Lets one request of a kind go at a time, with a pause after one that failed.
 #[derive(Debug, Default)]
-pub(super) struct Lane {
+pub(super) struct Throttle {
     is_busy: bool,
     failures: u32,
     not_before: Option<Instant>,
@@ -99,7 +99,7 @@ impl Alarm {
     }
 }
 
-impl Lane {
+impl Throttle {
     pub(super) fn is_busy(&self) -> bool {
         self.is_busy
     }
@@ -108,7 +108,7 @@ impl Lane {
         !self.is_busy && self.not_before.is_none_or(|at| alarm.has_come(at))
     }
 
-    /// Takes the lane if it is free.
+    /// Says whether a request may go now, and if so notes that it is in flight.
     pub(super) fn enter(&mut self, alarm: &mut Alarm) -> bool {
         let is_free = self.is_free(alarm);
         self.is_busy |= is_free;
@@ -142,7 +142,7 @@ pub(super) fn instant_of(time: Timestamp) -> Instant {
     Instant::now() + left.min(Duration::from_secs(24 * 3600))
 }
 
-impl Dossier {
+impl JobState {
     pub(super) fn see_job(&mut self, job: Arc<Job>) {
         let is_news = |known: &Arc<Job>| known.uid() == job.uid() && !is_older(&job.metadata, &known.metadata);
         if !self.is_closed && self.job.as_ref().is_none_or(is_news) {
@@ -151,48 +151,48 @@ impl Dossier {
     }
 }
 
-impl Desk {
-    pub(super) fn new(term: Arc<Term>, tenant: Arc<Tenant>) -> Arc<Self> {
-        Arc::new(Self { term, tenant, dossier: Mutex::default() })
+impl JobReconciler {
+    pub(super) fn new(leadership: Arc<Leadership>, tenant: Arc<Tenant>) -> Arc<Self> {
+        Arc::new(Self { leadership, tenant, job_state: Mutex::default() })
     }
 
-    /// Changes the dossier, and has the Job planned again.
-    pub(super) fn update<T>(&self, change: impl FnOnce(&mut Dossier) -> T) -> T {
-        let mut dossier = locked(&self.dossier);
-        let result = change(&mut dossier);
-        if let Some(job) = &dossier.job {
-            self.term.wake(job.namespace(), job.name());
+    /// Changes the Job's state, and has the Job planned again.
+    pub(super) fn update<T>(&self, change: impl FnOnce(&mut JobState) -> T) -> T {
+        let mut job_state = locked(&self.job_state);
+        let result = change(&mut job_state);
+        if let Some(job) = &job_state.job {
+            self.leadership.wake(job.namespace(), job.name());
         }
         result
     }
 
-    pub(super) fn see(&self, dossier: &mut Dossier, pod: Pod, source: Source) {
-        let (news, done) = dossier.pods.see(pod, source);
+    pub(super) fn see(&self, job_state: &mut JobState, pod: Pod, source: SeenVia) {
+        let (news, done) = job_state.pods.see(pod, source);
         if let Some(slot) = news.appeared {
-            dossier.creating.remove(&slot);
-            dossier.tried.remove(&slot);
-            dossier.setbacks.remove(&slot);
-            dossier.crowded.remove(&slot);
+            job_state.creating.remove(&slot);
+            job_state.tried.remove(&slot);
+            job_state.setbacks.remove(&slot);
+            job_state.crowded.remove(&slot);
         }
-        dossier.is_outdated |= news.was_released;
+        job_state.is_outdated |= news.was_released;
         if news.ended {
             self.tenant.on_place_freed();
         }
         self.let_go(done);
     }
 
-    pub(super) fn see_deleted(&self, dossier: &mut Dossier, pod: &Pod) {
+    pub(super) fn see_deleted(&self, job_state: &mut JobState, pod: &Pod) {
         let uid = pod.metadata.uid.as_deref().unwrap_or_default();
-        match dossier.pods.open.get_mut(uid) {
+        match job_state.pods.open.get_mut(uid) {
             // The watch says the same of a pod that has only lost our label.
             Some(entry) if entry.member.tracked && pod.metadata.deletion_timestamp.is_none() => {
                 entry.missed_at = Some(Instant::now());
             }
             entry => {
-                dossier.is_outdated |= entry.is_some_and(|entry| entry.member.tracked && !entry.writing.is_busy());
+                job_state.is_outdated |= entry.is_some_and(|entry| entry.member.tracked && !entry.writing.is_busy());
                 // After a suspension, the next pod of the slot gets a name of its own.
-                let keeps_seat = record::read(pod, VERDICT) == Some(Verdict::Withdrawn);
-                self.let_go(dossier.pods.forget(uid, keeps_seat));
+                let keeps_id = record::read(pod, VERDICT) == Some(Verdict::Withdrawn);
+                self.let_go(job_state.pods.forget(uid, keeps_id));
             }
         }
     }
@@ -205,11 +205,11 @@ impl Desk {
     }
 
     /// Takes in that the Job is gone.
-    pub(super) fn close(&self, dossier: &mut Dossier) {
-        dossier.is_closed = true;
-        if let Some(job) = dossier.job.take() {
+    pub(super) fn close(&self, job_state: &mut JobState) {
+        job_state.is_closed = true;
+        if let Some(job) = job_state.job.take() {
             self.tenant.take_turn(&job, 0);
         }
-        std::mem::take(&mut dossier.pods).open.into_values().for_each(|entry| self.let_go(Some(entry)));
+        std::mem::take(&mut job_state.pods).open.into_values().for_each(|entry| self.let_go(Some(entry)));
     }
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Pod;
 
 #[derive(Debug, Default)]
-pub(super) struct Sighting {
+pub(super) struct LatestPod {
     last: Option<Arc<Pod>>,
     gone: bool,
     /// Whether the watch has said so, after which it says no more of the pod.
     closed: bool,
 }
 
-impl Sighting {
+impl LatestPod {
     /// Takes in a state, and says whether it is at least as new as the last.
     pub(super) fn see(&mut self, pod: Arc<Pod>) -> bool {
         if let Some(last) = &self.last {
@@ -73,24 +73,24 @@ mod tests {
 
     #[test]
     fn a_late_watch_neither_turns_time_back_nor_revives_a_pod() {
-        let mut sighting = Sighting::default();
-        assert!(sighting.see(pod("a", 10)));
-        assert!(!sighting.see(pod("a", 9)));
-        sighting.miss();
-        sighting.see(pod("a", 11));
-        assert!(sighting.present().is_none() && sighting.may_echo());
-        sighting.see_deleted(pod("a", 12));
-        assert!(!sighting.may_echo());
+        let mut latest = LatestPod::default();
+        assert!(latest.see(pod("a", 10)));
+        assert!(!latest.see(pod("a", 9)));
+        latest.miss();
+        latest.see(pod("a", 11));
+        assert!(latest.present().is_none() && latest.may_echo());
+        latest.see_deleted(pod("a", 12));
+        assert!(!latest.may_echo());
     }
 
     #[test]
     fn the_deletion_of_an_earlier_pod_does_not_hide_its_namesake() {
-        let mut sighting = Sighting::default();
-        sighting.see(pod("a", 1));
-        sighting.miss();
-        sighting.see(pod("b", 3));
-        sighting.see_deleted(pod("a", 2));
-        assert_eq!(sighting.present(), Some(pod("b", 3)));
+        let mut latest = LatestPod::default();
+        latest.see(pod("a", 1));
+        latest.miss();
+        latest.see(pod("b", 3));
+        latest.see_deleted(pod("a", 2));
+        assert_eq!(latest.present(), Some(pod("b", 3)));
     }
 
     #[test]

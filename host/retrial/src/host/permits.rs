@@ -7,7 +7,7 @@ use std::{
 
 use super::{Error, queue::Tenant};
 
-pub(super) struct Seats {
+pub(super) struct Permits {
     taken: Arc<Mutex<Taken>>,
     most: usize,
     most_per_tenant: usize,
@@ -19,18 +19,18 @@ struct Taken {
     by_tenant: HashMap<Tenant, usize>,
 }
 
-/// One strategy's place, which is given back when dropped.
-pub(super) struct Seat {
+/// The right to keep one strategy registered. Dropping it gives that back.
+pub(super) struct Permit {
     pub(super) tenant: Tenant,
     taken: Arc<Mutex<Taken>>,
 }
 
-impl Seats {
+impl Permits {
     pub(super) fn new(most: usize, most_per_tenant: usize) -> Self {
         Self { taken: Arc::default(), most, most_per_tenant }
     }
 
-    pub(super) fn take(&self, tenant: &str) -> Result<Seat, Error> {
+    pub(super) fn take(&self, tenant: &str) -> Result<Permit, Error> {
         let mut taken = self.taken.lock().expect("counting does not panic");
         if taken.by_tenant.get(tenant).copied().unwrap_or(0) >= self.most_per_tenant {
             return Err(Error::TenantIsFull(self.most_per_tenant));
@@ -41,11 +41,11 @@ impl Seats {
         let tenant = Tenant::from(tenant);
         taken.all += 1;
         *taken.by_tenant.entry(tenant.clone()).or_default() += 1;
-        Ok(Seat { tenant, taken: self.taken.clone() })
+        Ok(Permit { tenant, taken: self.taken.clone() })
     }
 }
 
-impl Drop for Seat {
+impl Drop for Permit {
     fn drop(&mut self) {
         let mut taken = self.taken.lock().expect("counting does not panic");
         taken.all -= 1;
