@@ -23,19 +23,8 @@
 //! # Ok(()) }
 //! ```
 
-#[cfg(feature = "cli")]
-mod authoring;
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
-#[cfg(feature = "cli")]
-mod document;
 mod host;
 mod pod;
-#[cfg(feature = "cli")]
-mod strategies;
-#[cfg(feature = "cli")]
-mod taskfile;
 
 pub use host::{Config, Error, Host, Reload, Ruling, Source, Strategy};
 pub use pod::{ObservedPod, PodError, classify};

@@ -112,8 +112,8 @@ impl Host {
         Strategy::load(self.clone(), self.0.permits.take(tenant)?, source).await
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn sandbox(&self) -> &Sandbox {
+    #[doc(hidden)]
+    pub fn sandbox(&self) -> &Sandbox {
         &self.0.sandbox
     }
 }

@@ -60,7 +60,8 @@ impl Source {
     }
 
     /// The component's bytes; an action has none.
-    pub(crate) async fn read(self, sandbox: &Sandbox) -> Result<Vec<u8>, Error> {
+    #[doc(hidden)]
+    pub async fn read(self, sandbox: &Sandbox) -> Result<Vec<u8>, Error> {
         Ok(match self {
             Self::Action(_) => Vec::new(),
             Self::Shipped(name) => retrial_sandbox::shipped(&name).ok_or(Error::NotShipped)?.to_vec(),

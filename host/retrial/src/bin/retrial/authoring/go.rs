@@ -1,0 +1,39 @@
+//! Go, built by `go` alone.
+
+use super::{Build, Error, Language, Tool, WIT, component};
+
+pub(super) const LANGUAGE: Language = Language {
+    name: "go",
+    marker: "go.mod",
+    source: "main.go",
+    files: &[
+        (".gitignore", include_str!("../../../../templates/go/gitignore")),
+        ("README.md", include_str!("../../../../templates/go/README.md")),
+        ("go.mod", include_str!("../../../../templates/go/go.mod")),
+        ("main.go", include_str!("../../../../templates/go/main.go")),
+        ("retrial/answer.go", include_str!("../../../../templates/go/retrial/answer.go")),
+        ("retrial/component_wasip1.go", include_str!("../../../../templates/go/retrial/component_wasip1.go")),
+        ("retrial/failure.go", include_str!("../../../../templates/go/retrial/failure.go")),
+        ("retrial/inputs_wasip1.go", include_str!("../../../../templates/go/retrial/inputs_wasip1.go")),
+        ("retrial/memory_wasip1.go", include_str!("../../../../templates/go/retrial/memory_wasip1.go")),
+        ("retrial/outputs_wasip1.go", include_str!("../../../../templates/go/retrial/outputs_wasip1.go")),
+        ("retrial/retrial.go", include_str!("../../../../templates/go/retrial/retrial.go")),
+        ("retrial/wire_wasip1.go", include_str!("../../../../templates/go/retrial/wire_wasip1.go")),
+        ("wit/strategy.wit", WIT),
+    ],
+    // The module keeps its name, as nothing imports it and the strategy's import of the SDK depends on it.
+    named: &["README.md"],
+    build,
+};
+
+const GO: Tool = Tool { program: "go", install: "install Go 1.24 or later from https://go.dev/dl/" };
+
+fn build(build: &Build) -> Result<(), Error> {
+    let module = build.scratch().join("module.wasm");
+    // `c-shared` makes a module that is called into and has no main. The SDK links to the runtime's `sbrk`.
+    // Without paths and version stamps, the same source gives the same digest anywhere.
+    let flags = ["build", "-buildmode=c-shared", "-ldflags=-checklinkname=0 -s", "-trimpath", "-buildvcs=false"];
+    let target = [("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")];
+    build.run(&GO, |go| go.envs(target).args(flags).arg("-o").arg(&module).arg("."))?;
+    component::wrap(build, &module)
+}

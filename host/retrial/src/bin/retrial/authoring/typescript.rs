@@ -1,0 +1,55 @@
+//! TypeScript, checked by tsc and built by jco on QuickJS.
+
+use std::fs;
+
+use super::{Build, Error, Language, Tool, WIT, search_path};
+
+pub(super) const LANGUAGE: Language = Language {
+    name: "typescript",
+    marker: "package.json",
+    source: "strategy.ts",
+    files: &[
+        (".gitignore", include_str!("../../../../templates/typescript/gitignore")),
+        ("README.md", include_str!("../../../../templates/typescript/README.md")),
+        ("package.json", include_str!("../../../../templates/typescript/package.json")),
+        ("rolldown.config.js", include_str!("../../../../templates/typescript/rolldown.config.js")),
+        ("sdk/answer.ts", include_str!("../../../../templates/typescript/sdk/answer.ts")),
+        ("sdk/component.ts", include_str!("../../../../templates/typescript/sdk/component.ts")),
+        ("sdk/console.ts", include_str!("../../../../templates/typescript/sdk/console.ts")),
+        ("sdk/context.ts", include_str!("../../../../templates/typescript/sdk/context.ts")),
+        ("sdk/failure.ts", include_str!("../../../../templates/typescript/sdk/failure.ts")),
+        ("sdk/host.d.ts", include_str!("../../../../templates/typescript/sdk/host.d.ts")),
+        ("sdk/index.ts", include_str!("../../../../templates/typescript/sdk/index.ts")),
+        ("sdk/inputs.ts", include_str!("../../../../templates/typescript/sdk/inputs.ts")),
+        ("sdk/outputs.ts", include_str!("../../../../templates/typescript/sdk/outputs.ts")),
+        ("strategy.ts", include_str!("../../../../templates/typescript/strategy.ts")),
+        ("tsconfig.json", include_str!("../../../../templates/typescript/tsconfig.json")),
+        (INTERFACE, WIT),
+    ],
+    named: &[],
+    build,
+};
+
+const INTERFACE: &str = "wit/strategy.wit";
+const INSTALL: &str = "in the project, run `npm install`";
+const NODE: Tool = Tool { program: "node", install: "install Node.js from https://nodejs.org" };
+const TSC: Tool = Tool { program: "tsc", install: INSTALL };
+const JCO: Tool = Tool { program: "jco", install: INSTALL };
+
+fn build(build: &Build) -> Result<(), Error> {
+    // The other two are scripts, whose failure would not say that Node.js is what they lack.
+    build.read(&NODE, |node| node.arg("--version"))?;
+    let path = search_path::with_first(build.project().join("node_modules/.bin"));
+    // jco drops the types unread.
+    build.run(&TSC, |tsc| tsc.env("PATH", &path).args(["--project", "."]))?;
+
+    // jco adds imports to the WIT when the source uses an API of Node.js, and they would outlast that use.
+    let (original, copy) = (build.project().join(INTERFACE), build.scratch().join("strategy.wit"));
+    fs::copy(&original, &copy).map_err(Error::io("read", original))?;
+    build.run(&JCO, |jco| {
+        jco.env("PATH", &path).args(["componentize", "sdk/component.ts", "--bundle-config", "rolldown.config.js"]);
+        // The default engine makes a component that is eight times as large, and as slow to compile.
+        jco.args(["--backend", "qjs", "--backend-qjs-disable-async"]);
+        jco.args(["--world-name", "error-strategy", "--wit"]).arg(&copy).arg("--out").arg(build.output())
+    })
+}

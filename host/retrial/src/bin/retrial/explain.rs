@@ -1,0 +1,148 @@
+//! `retrial explain`: why pods failed, and what would be done about it.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use retrial::Strategy;
+use retrial_core::{answer::Reply, case::Case, decision::Decision, failure::Failure, reason};
+use retrial_engine::view::OutcomeView;
+use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
+use serde::Serialize;
+
+use self::input::Input;
+use super::{cluster::ClusterArgs, limits::LimitArgs, terminal, words};
+use crate::{strategies::Loader, taskfile};
+
+mod account;
+pub(super) mod input;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  \
+    retrial explain pod/align-x7 --strategy adaptive\n  \
+    kubectl get pods -o json | retrial explain - --json")]
+pub(crate) struct Args {
+    /// A file of pods as JSON or YAML, `-` for standard input, or pod/NAME on the cluster
+    #[arg(value_name = "FILE|-|pod/NAME", required = true)]
+    sources: Vec<PathBuf>,
+    /// The strategy to ask: a .wasm file, a shipped strategy or an action [default: the controller's recorded decision, else terminate]
+    #[arg(long, value_name = "STRATEGY")]
+    strategy: Option<String>,
+    /// The strategy's parameters, as JSON or YAML
+    #[arg(long, value_name = "TEXT")]
+    params: Option<String>,
+    /// A termination reason to retry whatever the strategy answers; repeat it, or use commas
+    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    retry_on: Vec<String>,
+    /// The attempt that the pod was [default: what retrial noted in the pod, else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    attempt: Option<u32>,
+    /// The task's container [default: kubectl's default container, else `main`, else the first]
+    #[arg(short, long, value_name = "NAME")]
+    container: Option<String>,
+    /// Prints one line of JSON for each pod on standard output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+impl Args {
+    fn strategy(&self) -> &str {
+        self.strategy.as_deref().unwrap_or("terminate")
+    }
+
+    fn asks_what_if(&self) -> bool {
+        self.strategy.is_some() || self.params.is_some() || !self.retry_on.is_empty() || self.attempt.is_some()
+    }
+}
+
+pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let judge = Judge::new(&args).await?;
+    let inputs = input::read(&args).await?;
+    for (index, input) in inputs.iter().enumerate() {
+        let pod = &input.pod;
+        let explanation = match (retrial_controller::recorded_decision(pod), pod.observation.verdict()) {
+            (Some((failure, decision)), _) if !args.asks_what_if() => {
+                let mut case = pod.case(failure);
+                case.log_tail.clone_from(&input.log_tail);
+                Some(Explanation { case: case.into(), reply: None, decision })
+            }
+            (Some((failure, _)), _) => Some(judge.rule_on(input, &failure).await),
+            (_, Some(Verdict::Failed(failure))) => Some(judge.rule_on(input, failure).await),
+            _ => None,
+        };
+        if !args.json {
+            let gap = if index == 0 { "" } else { "\n" };
+            words::say(&format!("{gap}{}", account::of(pod, explanation.as_ref(), args.strategy())));
+            continue;
+        }
+        terminal::print_json(&Line::of(pod, explanation.as_ref(), account::why_pending(pod).as_deref()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The strategy and the settings that each failure is put to.
+struct Judge {
+    strategy: Strategy,
+    params: Arc<str>,
+    retry_on: Vec<String>,
+    attempt: Option<u32>,
+}
+
+/// What was made of one failure.
+struct Explanation {
+    case: Arc<Case>,
+    /// None for a decision that the controller has recorded.
+    reply: Option<Reply>,
+    decision: Decision,
+}
+
+impl Judge {
+    async fn new(args: &Args) -> anyhow::Result<Self> {
+        let names = args.retry_on.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+        let retry_on: Vec<_> = names.map(str::to_owned).collect();
+        retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
+        let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
+        let strategy = Loader::with(args.limits.limits())?.load(args.strategy(), Path::new("")).await?;
+        Ok(Self { strategy, params, retry_on, attempt: args.attempt })
+    }
+
+    async fn rule_on(&self, input: &Input, failure: &Failure) -> Explanation {
+        let mut case = input.pod.case(failure.clone());
+        case.params = self.params.clone();
+        case.policy.retry_on = self.retry_on.clone();
+        case.standing.attempt = self.attempt.unwrap_or(case.standing.attempt);
+        case.log_tail = input.log_tail.clone();
+        let case = Arc::new(case);
+        let retrial::Ruling { reply, decision, .. } = self.strategy.decide(case.clone()).await;
+        Explanation { case, reply: Some(reply), decision }
+    }
+}
+
+/// One line of `--json`.
+#[derive(Serialize)]
+struct Line<'a> {
+    pod: Option<&'a str>,
+    namespace: Option<&'a str>,
+    #[serde(flatten)]
+    outcome: OutcomeView<'a>,
+}
+
+impl<'a> Line<'a> {
+    fn of(pod: &'a Snapshot, explanation: Option<&'a Explanation>, waits: Option<&'a str>) -> Self {
+        let seen = &pod.observation;
+        let outcome = match (explanation, seen.verdict()) {
+            (Some(explanation), _) => {
+                OutcomeView::failed(&explanation.case.failure, explanation.reply.as_ref(), &explanation.decision)
+            }
+            (_, Some(Verdict::Succeeded { run_time, .. })) => OutcomeView::succeeded(seen.node(), *run_time),
+            _ => OutcomeView::pending(seen.started(), seen.node(), waits),
+        };
+        Self { pod: pod.name.as_deref(), namespace: pod.namespace.as_deref(), outcome }
+    }
+}

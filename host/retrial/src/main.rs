@@ -1,5 +1,0 @@
-//! The `retrial` command.
-
-fn main() -> std::process::ExitCode {
-    retrial::cli::main()
-}
