@@ -27,6 +27,16 @@ fn oom_with_memory_watched() {
     assert_oom_example(run.says("[reason: OOMKilled]"));
 }
 
+on_both_backends!(adaptive, |scratch: &Scratch| {
+    let launches =
+        json!([{"memoryBytes": 100 << 20, "limit": "memory"}, {"memoryBytes": 200 << 20, "outcome": "succeeded"}]);
+    scratch
+        .run_file(repository("examples/adaptive.yaml"))
+        .finish()
+        .exits(0)
+        .has_task("align", json!({"launches": launches}));
+});
+
 on_both_backends!(pipeline, |scratch: &Scratch| {
     scratch
         .run_file(repository("examples/pipeline.yaml"))
