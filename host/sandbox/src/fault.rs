@@ -9,8 +9,12 @@ use wasmtime::Trap;
 use crate::{
     limits::Limits,
     log::{Log, one_line},
-    wasi::Exit,
 };
+
+/// The strategy called `exit`.
+#[derive(Debug, thiserror::Error)]
+#[error("exit with status {0}")]
+pub(crate) struct Exit(pub(crate) u8);
 
 /// Ends a call that passed a limit which the host itself counts.
 #[derive(Debug, thiserror::Error)]

@@ -15,11 +15,12 @@ use tokio::time::Instant;
 
 use super::{
     job::{COMPLETE, FAILED, Job, Restarts, SUSPENDED},
-    job_state::{Alarm, JobReconciler, JobState, Throttle},
+    job_state::{JobReconciler, JobState},
     member::HALT_SECONDS,
     plan::{Step, changed_conditions},
     pods::{Entry, SeenVia},
     record::{COUNTED, LABEL, VERDICT, Verdict, release},
+    throttle::{Alarm, Throttle},
 };
 use crate::shard::bucket;
 

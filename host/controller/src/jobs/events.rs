@@ -1,6 +1,6 @@
 //! Events on a Job.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{ObjectReference, Pod};
 use kube::{
@@ -13,7 +13,8 @@ use tokio::time::{Instant, timeout};
 
 use super::{
     job::Job,
-    job_state::{Alarm, JobReconciler},
+    job_state::{JobReconciler, Told},
+    throttle::Alarm,
 };
 use crate::MANAGED_BY;
 
@@ -28,14 +29,6 @@ const REMINDER: Duration = Duration::from_secs(30 * 60);
 const SHORTEST_GAP: Duration = Duration::from_secs(60);
 /// About where the built-in controller's filter cuts off a Job's Events.
 const MOST_ROUTINE: u32 = 25;
-
-/// What a Job has been told, so that it is not flooded.
-#[derive(Debug, Default)]
-pub(super) struct Told {
-    /// The last note and its time, by reason.
-    troubles: HashMap<&'static str, (String, Instant)>,
-    routine: u32,
-}
 
 impl JobReconciler {
     /// Says why the Job waits, unless it has been told so of late.

@@ -3,30 +3,22 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::{Arc, Mutex},
-    time::Duration,
 };
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::units::duration;
-use retrial_kubernetes::{fault::Fault, observe::Rules};
+use retrial_kubernetes::observe::Rules;
 use tokio::time::Instant;
 
 use super::{
-    Leadership,
-    events::Told,
-    is_older,
+    Leadership, is_older,
     job::Job,
     locked,
     pods::{Entry, Pods, SeenVia},
     record::{self, Carried, VERDICT, Verdict},
     streak::Streak,
     tenant::Tenant,
+    throttle::Throttle,
 };
-
-/// The built-in controller's pauses after a failed request.
-const FIRST_PAUSE: Duration = Duration::from_secs(1);
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Plans one Job, and sends the requests of each plan.
 pub(super) struct JobReconciler {
@@ -76,70 +68,12 @@ pub(super) struct Setbacks {
     pub(super) refused_at: Option<Instant>,
 }
 
-/// Lets one request of a kind go at a time, with a pause after one that failed.
+/// What a Job has been told, so that it is not flooded.
 #[derive(Debug, Default)]
-pub(super) struct Throttle {
-    is_busy: bool,
-    failures: u32,
-    not_before: Option<Instant>,
-}
-
-/// The soonest time at which there will be something to do.
-#[derive(Debug, Default)]
-pub(super) struct Alarm(pub(super) Option<Instant>);
-
-impl Alarm {
-    /// Whether the time has come. If not, the alarm rings by then.
-    pub(super) fn has_come(&mut self, at: Instant) -> bool {
-        let has_come = at <= Instant::now();
-        if !has_come {
-            self.0 = Some(self.0.map_or(at, |soonest| soonest.min(at)));
-        }
-        has_come
-    }
-}
-
-impl Throttle {
-    pub(super) fn is_busy(&self) -> bool {
-        self.is_busy
-    }
-
-    pub(super) fn is_free(&self, alarm: &mut Alarm) -> bool {
-        !self.is_busy && self.not_before.is_none_or(|at| alarm.has_come(at))
-    }
-
-    /// Says whether a request may go now, and if so notes that it is in flight.
-    pub(super) fn enter(&mut self, alarm: &mut Alarm) -> bool {
-        let is_free = self.is_free(alarm);
-        self.is_busy |= is_free;
-        is_free
-    }
-
-    pub(super) fn leave(&mut self, fault: Option<&Fault>) {
-        match fault {
-            None => *self = Self::default(),
-            // A conflict means only that there is news, which is on its way.
-            Some(fault) if fault.code() == Some(409) => self.pause(FIRST_PAUSE / 20, None),
-            Some(fault) => self.fail(fault.retry_after()),
-        }
-    }
-
-    pub(super) fn fail(&mut self, retry_after: Option<Duration>) {
-        self.pause(FIRST_PAUSE, retry_after);
-    }
-
-    fn pause(&mut self, first: Duration, retry_after: Option<Duration>) {
-        let pause = duration::doubled(first, self.failures, LONGEST_PAUSE).max(retry_after.unwrap_or_default());
-        let failures = self.failures.saturating_add(1);
-        *self = Self { is_busy: false, failures, not_before: Some(Instant::now() + pause) };
-    }
-}
-
-/// A time of day, on the clock that timers use.
-pub(super) fn instant_of(time: Timestamp) -> Instant {
-    let left = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-    // The scheduler's timers reach no further than about two years.
-    Instant::now() + left.min(Duration::from_secs(24 * 3600))
+pub(super) struct Told {
+    /// The last note and its time, by reason.
+    pub(super) troubles: HashMap<&'static str, (String, Instant)>,
+    pub(super) routine: u32,
 }
 
 impl JobState {

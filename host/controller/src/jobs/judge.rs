@@ -22,10 +22,11 @@ use retrial_kubernetes::{
 use super::{
     failure_policy,
     job::{Job, Restarts},
-    job_state::{Alarm, JobReconciler, JobState},
+    job_state::{JobReconciler, JobState},
     member::State,
     record::{Carried, StoredDecision, Verdict},
     template::{self, PodId},
+    throttle::Alarm,
 };
 use crate::catalog::Resolved;
 

@@ -12,13 +12,14 @@ use tokio::time::Instant;
 
 use super::{
     job::Job,
-    job_state::{Alarm, JobReconciler, JobState},
+    job_state::{JobReconciler, JobState},
     judge::task_name,
     plan::NewPod,
     pods::{Entry, SeenVia},
     record::Carried,
     template::{self, PodId},
     tenant::{HeldPass, Refused},
+    throttle::Alarm,
     watch::job_of,
 };
 use crate::catalog::Resolved;

@@ -24,6 +24,7 @@ mod recorded;
 mod streak;
 mod template;
 mod tenant;
+mod throttle;
 mod turns;
 mod watch;
 

@@ -14,8 +14,9 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    job_state::{Alarm, JobReconciler, JobState},
+    job_state::{JobReconciler, JobState},
     record::{FINALIZER, LABEL, release},
+    throttle::Alarm,
 };
 
 /// Most pods that are deleted for another cause have been replaced by then, and cost no request.

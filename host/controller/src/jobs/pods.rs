@@ -17,11 +17,11 @@ use tokio::time::Instant;
 use super::{
     is_older,
     job::Job,
-    job_state::Throttle,
     member::{Member, State},
     record::Carried,
     template::PodId,
     tenant::HeldPass,
+    throttle::Throttle,
 };
 
 #[derive(Default)]
@@ -186,7 +186,7 @@ impl Entry {
     /// When the pod must be read afresh: to see that it is there, for its Events, or because a timer runs out.
     pub(super) fn read_due(&self) -> Option<Instant> {
         let is_followed = self.member.state == State::Live;
-        let timers = [self.observation.deadline().map(super::job_state::instant_of), self.events.due()];
+        let timers = [self.observation.deadline().map(super::throttle::instant_of), self.events.due()];
         timers.into_iter().flatten().filter(|_| is_followed).chain(self.missed_at).min()
     }
 }

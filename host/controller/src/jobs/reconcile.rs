@@ -10,11 +10,12 @@ use tokio::time::Instant;
 
 use super::{
     job::{Job, Restarts},
-    job_state::{Alarm, JobReconciler, JobState, instant_of},
+    job_state::{JobReconciler, JobState},
     judge, locked,
     member::{State, ends_by_itself, has_succeeded},
     plan::{Plan, Scene, Step, plan},
     pods::Entry,
+    throttle::{Alarm, instant_of},
 };
 use crate::catalog::Resolved;
 

@@ -5,7 +5,8 @@ use retrial_core::{
     units::Bytes,
 };
 
-use super::hosts::INSECURE;
+/// The variable that lists the hosts for which plain HTTP will do.
+pub(super) const INSECURE: &str = "RETRIAL_INSECURE_REGISTRIES";
 
 /// Why a pull or a push failed, and the cure. It is worded to follow the reference and a colon, and holds no secret.
 #[derive(Debug, thiserror::Error)]

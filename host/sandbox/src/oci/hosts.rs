@@ -6,9 +6,6 @@ use reqwest::Url;
 
 use super::{Error, error::shown, reference::DOCKER_HUB};
 
-/// The variable that lists the hosts for which plain HTTP will do.
-pub(super) const INSECURE: &str = "RETRIAL_INSECURE_REGISTRIES";
-
 pub(super) struct Hosts {
     allowed: Option<Vec<String>>,
     insecure: Vec<String>,

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     Error,
-    error::shown,
+    error::{INSECURE, shown},
     hosts::{self, Hosts, authority},
 };
 
@@ -58,7 +58,7 @@ pub(super) struct Transport {
 
 impl Transport {
     pub(super) async fn new(registry: &Url, allowed: Option<Vec<String>>) -> Result<Self, Error> {
-        let hosts = Hosts::new(registry, allowed, &env::var(hosts::INSECURE).unwrap_or_default());
+        let hosts = Hosts::new(registry, allowed, &env::var(INSECURE).unwrap_or_default());
         let is_direct = hosts::is_loopback(registry);
         // Building a client reads the system's certificates from disk.
         let built = tokio::task::spawn_blocking(move || client(is_direct)).await;

@@ -13,7 +13,7 @@ use wasmtime::{
 };
 
 pub(crate) use self::{clock::Clock, random::Random};
-use crate::call::Call;
+use crate::{call::Call, fault::Exit};
 
 const PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
 
@@ -23,11 +23,6 @@ type Handle = Resource<Object>;
 
 /// The object with nothing behind it: a stream that is closed or leads nowhere, a pollable that is ready.
 const INERT: u32 = 0;
-
-/// The strategy called `exit`.
-#[derive(Debug, thiserror::Error)]
-#[error("exit with status {0}")]
-pub(crate) struct Exit(pub(crate) u8);
 
 /// `io/poll` for `wasi:io/poll@0.2.3`; none for an import that is not on offer here.
 pub(crate) fn interface(import: &str) -> Option<&str> {
