@@ -1,9 +1,11 @@
 //! Finds at the start what would leave Jobs sitting with no word of why.
 
-use futures::future::try_join_all;
 use retrial_core::text::printable;
 use retrial_kubernetes::{
-    cluster::{self, Cluster, Retries},
+    cluster::{
+        self, Cluster, Retries,
+        rights::{describe, right},
+    },
     fault::Fault,
 };
 use serde_json::{Value, json};
@@ -62,25 +64,18 @@ pub(super) async fn check(cluster: &Cluster, settings: &Settings) -> Result<(), 
 
 async fn lacking(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>, Fault> {
     let mut lacking = Vec::new();
-    let places = [(rights::SERVED, settings.namespace.as_ref()), (rights::ELECTION, Some(&settings.lease_namespace))];
-    for (rights, namespace) in places {
-        let mut refused = Vec::new();
-        for rights::Right { group, resource, verbs, name } in rights {
-            let scope = json!({"namespace": namespace, "group": group, "name": name});
-            let allowed = try_join_all(verbs.iter().map(|verb| cluster.may_in(scope.clone(), verb, resource))).await?;
-            let verbs: Vec<_> = verbs.iter().zip(allowed).filter(|(_, may)| !may).map(|(verb, _)| *verb).collect();
-            refused.extend((!verbs.is_empty()).then(|| format!("{} {resource}", verbs.join(", "))));
-        }
+    let home = Some(settings.lease_namespace.as_str());
+    for (rights, namespace) in [(rights::SERVED, settings.namespace.as_deref()), (rights::ELECTION, home)] {
+        let refused = cluster.lacking(rights, namespace).await?;
         let place = namespace.map_or("all namespaces".to_owned(), |name| format!("the namespace `{name}`"));
-        lacking.extend((!refused.is_empty()).then(|| format!("{} in {place}", refused.join(", or "))));
+        lacking.extend((!refused.is_empty()).then(|| format!("{} in {place}", describe(&refused))));
     }
     Ok(lacking)
 }
 
 /// A dry run is the sure test, but takes the right to create Jobs, which the manifests do not grant.
 async fn keeps_managed_by(cluster: &Cluster, namespace: &str) -> Option<bool> {
-    let may = cluster.may_in(json!({"namespace": namespace, "group": "batch"}), "create", "jobs").await;
-    may.ok().filter(|may| *may)?;
+    cluster.lacking(&[right("batch", "jobs", &["create"])], Some(namespace)).await.ok().filter(Vec::is_empty)?;
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": "none"}]});
     let job = json!({
         "metadata": {"generateName": "retrial-check-"},

@@ -1,17 +1,7 @@
 //! All that the controller may do. The manifests grant this, and the start checks it.
 
-/// Verbs on a resource.
-pub(super) struct Right {
-    pub(super) group: &'static str,
-    pub(super) resource: &'static str,
-    pub(super) verbs: &'static [&'static str],
-    /// The one object that it is for, if not all.
-    pub(super) name: Option<&'static str>,
-}
-
-const fn right(group: &'static str, resource: &'static str, verbs: &'static [&'static str]) -> Right {
-    Right { group, resource, verbs, name: None }
-}
+pub(super) use retrial_kubernetes::cluster::rights::Right;
+use retrial_kubernetes::cluster::rights::right;
 
 /// In each namespace that is served.
 pub(super) const SERVED: &[Right] = &[

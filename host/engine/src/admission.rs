@@ -3,17 +3,16 @@
 //! A LimitRange, a quota or an admission policy may each set a ceiling. Dry runs find it whichever it is, and
 //! take no right but to create pods.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use retrial_core::{
-    answer::Reply,
     case::Case,
-    decision::decide,
+    decision,
     setup::{Resources, Setup},
     units::{Bytes, Cpus},
 };
 
-use crate::strategy::Strategy;
+use crate::{journal::Decided, strategy::Strategy};
 
 /// A resource that is searched, and the steps in which it is.
 struct Scale {
@@ -28,24 +27,31 @@ const SCALES: [Scale; 3] = [
     Scale { step: 10, get: |of| Some(of.cpus?.0), set: |of, amount| of.cpus = Some(Cpus(amount)) },
 ];
 
+/// Asks the strategy called `name` about the failure of a launch, and applies the host's rules to its answer.
+///
 /// If the retry would be too large, the strategy is asked again, with the most that is admitted among its ceilings.
 /// `admits` is false for a setup whose pod can never be created.
-pub async fn ask<F: Future<Output = bool>>(
+pub async fn decide<F: Future<Output = bool>>(
     strategy: &dyn Strategy,
+    name: &str,
+    launch: &str,
     case: Case,
     admits: impl Fn(Setup) -> F,
-) -> (Arc<Case>, Reply) {
-    let case = Arc::new(case);
-    let reply = strategy.ask(case.clone()).await;
-    let Some(next) = decide(&case, &reply.answer).next else { return (case, reply) };
-    let admitted = ceilings(&case.standing.setup.resources, next.setup, admits).await;
-    if admitted.is_empty() {
-        return (case, reply);
+) -> Decided {
+    let asked_at = Instant::now();
+    let mut case = Arc::new(case);
+    let mut reply = strategy.ask(case.clone()).await;
+    let mut decision = decision::decide(&case, &reply.answer);
+    if let Some(next) = &decision.next {
+        let admitted = ceilings(&case.standing.setup.resources, next.setup.clone(), admits).await;
+        if !admitted.is_empty() {
+            Arc::make_mut(&mut case).admitted = admitted;
+            reply = strategy.ask(case.clone()).await;
+            decision = decision::decide(&case, &reply.answer);
+        }
     }
-    let mut case = Arc::unwrap_or_clone(case);
-    case.admitted = admitted;
-    let case = Arc::new(case);
-    (case.clone(), strategy.ask(case).await)
+    let decision_micros = asked_at.elapsed().as_micros().try_into().unwrap_or(u64::MAX);
+    Decided { launch: launch.to_owned(), strategy: name.to_owned(), decision_micros, case, reply, decision }
 }
 
 /// The most that is admitted, of each resource of which `wanted` has too much.

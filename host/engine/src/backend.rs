@@ -144,16 +144,20 @@ pub enum Event {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Refusal {
     /// The cause will pass: the task waits, and spends no budget.
-    Passing {
-        /// What kind of trouble it is.
-        cause: Obstacle,
-        /// What the backend said.
-        message: String,
-        /// How long the backend asked to be left alone.
-        retry_after: Option<Duration>,
-    },
+    Passing(PassingRefusal),
     /// This launch can never be created, or failed at once: the strategy decides.
     Failed(Box<Failure>),
     /// No launch can be created any more, so the run stops. The text names the cure.
     Fatal(String),
+}
+
+/// A refusal after which the same create is tried again.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct PassingRefusal {
+    /// What kind of trouble it is.
+    pub cause: Obstacle,
+    /// What the backend said.
+    pub message: String,
+    /// How long the backend asked to be left alone.
+    pub retry_after: Option<Duration>,
 }

@@ -4,6 +4,7 @@
 
 pub mod admission;
 pub mod backend;
+pub mod gate;
 mod identity;
 pub mod journal;
 pub mod local;

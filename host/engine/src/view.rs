@@ -15,34 +15,8 @@ use serde::Serialize;
 use crate::{
     backend::Logs,
     journal::RunStatus,
-    record::{End, LaunchRecord, Period, Record, Task},
+    record::{End, LaunchRecord, Outcome, Period, Record, Task},
 };
-
-/// What became of a launch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    /// It has not ended.
-    Pending,
-    /// It succeeded.
-    Succeeded,
-    /// It failed.
-    Failed,
-    /// The run stopped it.
-    Cancelled,
-}
-
-impl Outcome {
-    /// The name in JSON and tables.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-        }
-    }
-}
 
 /// The keys that `explain` prints for a pod and `run` for a launch. What does not apply is null.
 #[derive(Debug, Serialize)]

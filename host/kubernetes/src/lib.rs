@@ -1,19 +1,22 @@
-//! Handles one pod for retrial: classifies, builds, creates, watches and removes it.
+//! Handles one pod for retrial: builds, creates, watches, tracks, classifies and removes it.
 //!
 //! Knows nothing of Jobs, Wasm, task files or terminals.
 
 pub mod backend;
 pub mod cluster;
-pub mod events;
+pub mod create;
 pub mod explain;
 pub mod fault;
 pub mod observe;
 pub mod pod;
-pub mod refusal;
+pub mod read;
+mod refusal;
+pub mod tracker;
+pub mod watch;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// A panic over one pod or Job must not take along all that share its lock.
+/// Locks a mutex even if it is poisoned, so that a panic over one pod or Job does not stop the others.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,15 +1,11 @@
 //! One whole version of a strategy, with the rules that its answers are held to.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 use retrial_core::{
     answer::{Action, Answer, Fault, FaultKind, Reply},
     case::Case,
-    decision::decide,
     policy::Policy,
     setup::{ChangeKind, Resources, Setup},
     units::duration::LONGEST,
@@ -150,20 +146,11 @@ impl Resolved {
     where
         F: Future<Output = bool>,
     {
-        let asked_at = Instant::now();
         // Asked every time, so that a replay has it for a strategy that faults where this one did not.
         if let Some(fallback) = &self.fallback {
             case.fallback = fallback.stand_in(&case).await;
         }
-        let (case, reply) = admission::ask(&*self.strategy, case, admits).await;
-        Decided {
-            launch: launch.to_owned(),
-            strategy: self.name.clone(),
-            decision: decide(&case, &reply.answer),
-            decision_micros: asked_at.elapsed().as_micros().try_into().unwrap_or(u64::MAX),
-            case,
-            reply,
-        }
+        admission::decide(&*self.strategy, &self.name, launch, case, admits).await
     }
 
     /// An answer to another strategy's case. That case has its own policy, so our `retryOn` goes into the answer.

@@ -2,13 +2,14 @@
 
 use k8s_openapi::api::{batch::v1::PodFailurePolicyRule, core::v1::Pod};
 use retrial_core::job::{Match, PolicyAction};
+use retrial_kubernetes::pod::status::phase;
 
-use super::{job::Job, member::has_succeeded};
+use super::job::Job;
 
 /// The first rule that the pod matches.
 pub(super) fn matched(job: &Job, pod: &Pod) -> Option<Match> {
     // The built-in controller applies the policy to failed pods alone.
-    let rules = &job.spec.pod_failure_policy.as_ref().filter(|_| !has_succeeded(pod))?.rules;
+    let rules = &job.spec.pod_failure_policy.as_ref().filter(|_| phase(pod) != "Succeeded")?.rules;
     let name = format!("{}/{}", job.namespace(), pod.metadata.name.as_deref().unwrap_or_default());
     rules.iter().enumerate().find_map(|(index, rule)| {
         let action: PolicyAction = serde_json::from_value(rule.action.as_str().into()).ok()?;

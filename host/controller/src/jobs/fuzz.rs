@@ -10,9 +10,9 @@ use serde_json::json;
 use super::{
     job::Job,
     judge,
-    member::Member,
-    plan::{Scene, plan},
-    record::{Carried, FINALIZER, STANDING, VERDICT},
+    marks::{Carried, FINALIZER, STANDING, VERDICT},
+    plan::{PlanInput, plan},
+    summary::PodSummary,
     template,
 };
 use crate::catalog;
@@ -55,18 +55,18 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
             json!({"name": given["name"], "uid": "u", "finalizers": [FINALIZER], "annotations": annotations});
         let pod = json!({"metadata": metadata, "spec": {"containers": [main]}, "status": {"phase": "Failed"}});
         let Ok(pod) = serde_json::from_value::<Pod>(pod) else { return false };
-        let Some(member) = Member::of(&pod) else { return false };
+        let Some(member) = PodSummary::of(&pod) else { return false };
 
         let (pod_ids, none) = (&BTreeSet::from([member.pod_id]), &BTreeSet::new());
         let (pods, now) = (vec![&member], Timestamp::now());
         let (creating, tried, is_held_up, is_namespace_going) = (none, none, false, false);
-        let planned = plan(&Scene {
+        let planned = plan(&PlanInput {
             job: &job,
             pods,
             pod_ids,
             creating,
             tried,
-            crowded: Vec::new(),
+            over_pod_count: Vec::new(),
             is_held_up,
             is_namespace_going,
             now,

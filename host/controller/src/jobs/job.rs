@@ -4,7 +4,10 @@ use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::{
     NamespaceResourceScope,
-    api::batch::v1::{self as batch, JobCondition, JobSpec, JobStatus},
+    api::{
+        batch::v1::{self as batch, JobCondition, JobSpec, JobStatus},
+        core::v1::Pod,
+    },
 };
 use kube::{Resource, api::ObjectMeta};
 use serde::Deserialize;
@@ -108,7 +111,7 @@ impl Job {
         format!("{}/{}", Self::url_path(&(), Some(self.namespace())), self.name())
     }
 
-    /// Whose turn a create of this Job takes: its CronJob's or other controller's, else its own.
+    /// The UID of its CronJob or other controller, else its own. Jobs of one owner share one place in the queue.
     pub(super) fn owner(&self) -> &str {
         let mut owners = self.metadata.owner_references.iter().flatten();
         owners.find(|owner| owner.controller == Some(true)).map_or(self.uid(), |owner| &owner.uid)
@@ -116,6 +119,11 @@ impl Job {
 
     pub(super) fn strategy(&self) -> Option<&str> {
         Some(self.metadata.annotations.as_ref()?.get(STRATEGY_ANNOTATION)?.trim()).filter(|name| !name.is_empty())
+    }
+
+    /// What a slot is called in the audit log, and to a strategy.
+    pub(super) fn task_name(&self, slot: u32) -> String {
+        if self.is_indexed() { format!("{}[{slot}]", self.name()) } else { self.name().to_owned() }
     }
 
     pub(super) fn is_indexed(&self) -> bool {
@@ -195,6 +203,12 @@ impl Resource for Job {
     fn meta_mut(&mut self) -> &mut ObjectMeta {
         &mut self.metadata
     }
+}
+
+/// The UID of the Job that controls the pod.
+pub(super) fn job_of(pod: &Pod) -> Option<&str> {
+    let owner = pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true))?;
+    (owner.kind == "Job").then_some(&owner.uid)
 }
 
 /// The first field of `given` that did not survive being read as `known`.

@@ -1,7 +1,5 @@
 //! From a pod's failure to the decision that is recorded on it.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::events::EventType;
@@ -16,98 +14,93 @@ use retrial_core::{
 use retrial_engine::journal::{Decided, Fact};
 use retrial_kubernetes::{
     fault::Fault,
-    observe::{self, task_container},
+    observe::{Verdict, task_container},
 };
 
 use super::{
-    failure_policy,
+    events, failure_policy,
+    handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
-    job_state::{JobReconciler, JobState},
-    member::State,
-    record::{Carried, StoredDecision, Verdict},
+    marks::{Carried, StoredDecision, StoredVerdict},
+    requests,
+    summary::PodState,
     template::{self, PodId},
-    throttle::Alarm,
 };
 use crate::catalog::Resolved;
 
-impl JobReconciler {
-    /// Asks about the pods of these UIDs. `errors` counts the Job's failures that are decided.
-    pub(super) fn decide(
-        self: &Arc<Self>,
-        job: &Arc<Job>,
-        strategy: &Arc<Resolved>,
-        mut uids: Vec<String>,
-        mut errors: u32,
-        job_state: &mut JobState,
-        alarm: &mut Alarm,
-    ) {
-        // Those that are being decided have their numbers already.
-        let open = &mut job_state.pods.open;
-        uids.sort_by_key(|uid| open.get(uid).map(|entry| (!entry.deciding.is_busy(), entry.member.pod_id)));
-        for uid in uids {
-            let Some(entry) = open.get_mut(&uid) else { continue };
-            let (Some(observe::Verdict::Failed(failure)), State::Undecided(decided)) =
-                (entry.observation.verdict(), &entry.member.state)
-            else {
-                continue;
-            };
-            if entry.deciding.enter(alarm) {
-                let mut case = case_of(job, strategy, &entry.pod, entry.member.pod_id, failure.clone());
-                case.group_errors = errors;
-                let halts = failure.started && !entry.member.has_ended() && !entry.member.deleted;
-                let (reconciler, job, strategy, pod) = (self.clone(), job.clone(), strategy.clone(), entry.pod.clone());
-                self.leadership.spawn(async move {
-                    let result = reconciler.ask_and_record(&job, &strategy, &pod, case, halts).await;
-                    reconciler.settle(&job, &uid, result.err(), |entry| &mut entry.deciding);
-                    reconciler.hurry();
-                });
-            }
-            errors = errors.saturating_add(decided.counts.into());
-        }
-    }
-
-    async fn ask_and_record(
-        &self,
-        job: &Job,
-        strategy: &Resolved,
-        pod: &Pod,
-        mut case: Case,
-        halts: bool,
-    ) -> Result<(), Fault> {
-        let name = pod.metadata.name.as_deref().unwrap_or_default();
-        let turn = self.tenant.decisions.acquire().await;
-        let at_fault = case.failure.container.as_deref();
-        if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
-            case.log_tail = self.tenant.cluster.log_tail(name, container).await;
-        }
-        let (had, pod_id) =
-            (case.standing.setup.clone(), PodId::of(name).expect("the name of a Job's pod holds its id"));
-        let admits = |setup| {
-            let next = template::build(job, pod_id, &Carried::of(pod).changed(&had, setup), &strategy.policy);
-            async move {
-                let Ok(next) = next else { return false };
-                self.tenant.request(self.tenant.cluster.admits(&next)).await
-            }
+/// The decisions on the failed pods of these UIDs, to be run as tasks. `errors` counts the Job's decided failures.
+pub(super) fn decisions(
+    Reconciliation { handle, job, strategy, state, alarm }: &mut Reconciliation,
+    mut uids: Vec<String>,
+    mut errors: u32,
+) -> Vec<impl Future<Output = ()> + use<>> {
+    // Each failure is numbered for the Job's budget. Those that are being decided have the first numbers already.
+    uids.sort_by_key(|uid| state.pods.open.get(uid).map(|pod| (!pod.deciding.is_busy(), pod.summary.pod_id)));
+    let mut decisions = Vec::new();
+    for uid in uids {
+        let Some(pod) = state.pods.open.get_mut(&uid) else { continue };
+        let (Some(Verdict::Failed(failure)), PodState::Undecided(decided)) =
+            (pod.tracker.verdict(), &pod.summary.state)
+        else {
+            continue;
         };
-        let decided = strategy.decide(name, case, admits).await;
-        drop(turn);
-
-        let (story, action) = (story(&decided), decided.decision.action);
-        let mut stored = to_store(pod, &decided.case, &decided.decision);
-        if stored.rule != Rule::PodFailurePolicy {
-            stored.message.clone_from(&story);
+        if pod.deciding.enter(alarm) {
+            let mut case = case_of(job, strategy, pod.last(), pod.summary.pod_id, failure.clone());
+            case.group_errors = errors;
+            let halts = failure.started && !pod.summary.has_ended() && !pod.summary.deleted;
+            let (handle, job, strategy, pod) = (handle.clone(), job.clone(), strategy.clone(), pod.last().clone());
+            decisions.push(async move {
+                let result = ask_and_record(&handle, &job, &strategy, &pod, case, halts).await;
+                requests::finish(&handle, &job, &uid, result.err(), |pod| &mut pod.deciding);
+            });
         }
-        self.record_verdict(pod, &Verdict::Failed(stored), halts).await?;
-        let (kind, reason) = match action {
-            Action::Retry => (EventType::Normal, "Retry"),
-            Action::Ignore => (EventType::Warning, "Ignore"),
-            Action::Finish => (EventType::Warning, "Finish"),
-            Action::Terminate => (EventType::Warning, "Terminate"),
-        };
-        self.tell(job, kind, reason, &story, Some(pod));
-        self.tenant.record(Fact::Failed(Box::new(decided)));
-        Ok(())
+        errors = errors.saturating_add(decided.counts.into());
     }
+    decisions
+}
+
+/// Reads the log, asks the strategy, and writes the decision on the pod. If it `halts`, the pod is stopped too.
+async fn ask_and_record(
+    handle: &JobHandle,
+    job: &Job,
+    strategy: &Resolved,
+    pod: &Pod,
+    mut case: Case,
+    halts: bool,
+) -> Result<(), Fault> {
+    let tenant = &handle.tenant;
+    let name = pod.metadata.name.as_deref().unwrap_or_default();
+    let turn = tenant.decisions.acquire().await;
+    let at_fault = case.failure.container.as_deref();
+    if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
+        case.log_tail = tenant.cluster.log_tail(name, container).await;
+    }
+    let (had, pod_id) = (case.standing.setup.clone(), PodId::of(name).expect("the name of a Job's pod holds its id"));
+    let admits = |setup| {
+        let next = template::build(job, pod_id, &Carried::of(pod).changed(&had, setup), &strategy.policy);
+        async move {
+            let Ok(next) = next else { return false };
+            tenant.request(tenant.cluster.admits(&next)).await
+        }
+    };
+    let decided = strategy.decide(name, case, admits).await;
+    drop(turn);
+
+    let (account, action) = (account(&decided), decided.decision.action);
+    let mut stored = to_store(pod, &decided.case, &decided.decision);
+    if stored.rule != Rule::PodFailurePolicy {
+        stored.message.clone_from(&account);
+    }
+    requests::record_verdict(handle, pod, &StoredVerdict::Failed(stored), halts).await?;
+    let (kind, reason) = match action {
+        Action::Retry => (EventType::Normal, "Retry"),
+        Action::Ignore => (EventType::Warning, "Ignore"),
+        Action::Finish => (EventType::Warning, "Finish"),
+        Action::Terminate => (EventType::Warning, "Terminate"),
+    };
+    events::publish(tenant, job, kind, reason, &account, Some(pod));
+    tenant.record(Fact::Failed(Box::new(decided)));
+    Ok(())
 }
 
 /// The decision if the strategy were to answer `retry`. It serves where the Job ends before the strategy is heard.
@@ -123,13 +116,8 @@ pub(super) fn by_the_job_alone(
     to_store(pod, &case, &decide(&case, &Ok(Action::Retry.into())))
 }
 
-/// What a Job's slot is called in the audit log, and to a strategy.
-pub(super) fn task_name(job: &Job, slot: u32) -> String {
-    if job.is_indexed() { format!("{}[{slot}]", job.name()) } else { job.name().to_owned() }
-}
-
 fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, pod_id: PodId, failure: Failure) -> Case {
-    let mut case = Case::new(task_name(job, pod_id.slot), failure);
+    let mut case = Case::new(job.task_name(pod_id.slot), failure);
     case.group = job.name().to_owned();
     case.item = job.is_indexed().then(|| pod_id.slot.to_string());
     case.labels = job.metadata.labels.clone().unwrap_or_default();
@@ -167,7 +155,7 @@ fn to_store(pod: &Pod, case: &Case, decision: &Decision) -> Box<StoredDecision> 
 }
 
 /// As `Pod a-0-1b2c3d-1 failed on attempt 1 (OOMKilled, exit status 137): retry as attempt 2 with memory 200Mi. …`
-fn story(Decided { launch, case, strategy, decision, .. }: &Decided) -> String {
+fn account(Decided { launch, case, strategy, decision, .. }: &Decided) -> String {
     let Case { failure, standing, .. } = &**case;
     let signs = [
         failure.reason.clone(),

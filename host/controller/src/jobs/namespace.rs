@@ -1,8 +1,9 @@
-//! Lets a namespace that is being deleted go.
+//! Takes our finalizer off the pods of a namespace that is being deleted.
 //!
-//! Kubernetes deletes its pods first, and its Jobs only once no pod is left. So nothing but we can take our finalizer off.
+//! Kubernetes deletes its pods first, and its Jobs only once no pod is left. The built-in controller
+//! frees only the pods of deleted Jobs, so without us the namespace would never go.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kube::{api::PartialObjectMeta, core::ObjectList};
@@ -14,9 +15,8 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::{
-    job_state::{JobReconciler, JobState},
-    record::{FINALIZER, LABEL, release},
-    throttle::Alarm,
+    handle::Reconciliation,
+    marks::{FINALIZER, LABEL, release},
 };
 
 /// Most pods that are deleted for another cause have been replaced by then, and cost no request.
@@ -26,23 +26,20 @@ const PAUSE: Duration = Duration::from_secs(30);
 const LAST_LOOK: Duration = Duration::from_secs(3);
 const MOST_AT_ONCE: usize = 32;
 
-impl JobReconciler {
-    /// Asks whether the namespace is going, for as long as our finalizer holds a deleted pod.
-    pub(super) fn mind_namespace(self: &Arc<Self>, job_state: &mut JobState, alarm: &mut Alarm) {
-        let holds_a_pod = job_state.pods.open.values().any(|entry| entry.member.deleted && entry.member.tracked);
-        if !holds_a_pod || job_state.is_namespace_going {
-            job_state.ask_namespace_at = None;
-            return;
-        }
-        let at = job_state.ask_namespace_at.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
-        if alarm.has_come(*at) {
-            *at = Instant::now() + PAUSE;
-            let reconciler = self.clone();
-            self.leadership.spawn(async move {
-                let is_going = reconciler.tenant.request(is_going(&reconciler.tenant.cluster)).await;
-                reconciler.update(|job_state| job_state.is_namespace_going |= is_going);
-            });
-        }
+/// Asks whether the namespace is being deleted, for as long as our finalizer holds a deleted pod.
+pub(super) fn ask_if_going(Reconciliation { handle, state, alarm, .. }: &mut Reconciliation) {
+    let holds_a_pod = state.pods.open.values().any(|pod| pod.summary.deleted && pod.summary.has_finalizer);
+    if !holds_a_pod || state.is_namespace_going {
+        state.ask_namespace_at = None;
+        return;
+    }
+    let at = state.ask_namespace_at.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
+    if alarm.has_come(*at) {
+        *at = Instant::now() + PAUSE;
+        handle.spawn(|handle| async move {
+            let is_going = handle.tenant.request(is_going(&handle.tenant.cluster)).await;
+            handle.update(|state| state.is_namespace_going |= is_going);
+        });
     }
 }
 
@@ -55,14 +52,14 @@ pub(crate) async fn free_pods_if_going(cluster: &Cluster) -> Result<(), Fault> {
     let pods: ObjectList<PartialObjectMeta> = Retries::briefly(|| cluster.get(&ours)).await?;
     let held = pods.items.into_iter().filter(|pod| pod.metadata.finalizers.iter().flatten().any(|it| it == FINALIZER));
     let releases = stream::iter(held).map(|pod| async move {
-        let (path, patch) = (cluster.path(&format!("pods/{}", pod.metadata.name.unwrap_or_default())), release());
+        let (path, patch) = (cluster.pod_path(&pod.metadata.name.unwrap_or_default()), release());
         Retries::briefly(|| cluster.patch::<PartialObjectMeta>(&path, &patch)).await.err()
     });
     let faults: Vec<_> = releases.buffer_unordered(MOST_AT_ONCE).collect().await;
     faults.into_iter().flatten().find(|fault| fault.code() != Some(404)).map_or(Ok(()), Err)
 }
 
-/// Such a namespace takes nothing new. A dry run shows that without the right to read namespaces.
+/// A namespace that is being deleted refuses every create. A dry run shows that without the right to read namespaces.
 async fn is_going(cluster: &Cluster) -> bool {
     let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events?dryRun=All", cluster.namespace());
     let tried = cluster.post(&path, &json!({"metadata": {"name": "retrial-check"}})).await;

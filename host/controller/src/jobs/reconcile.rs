@@ -1,158 +1,154 @@
-//! One look at one Job: observe, plan, and start what the plan asks for.
+//! One look at one Job: observe its pods, plan, and start what the plan asks for.
 
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::runtime::controller::Action;
 use retrial_core::{failure::Limit, units::duration};
-use retrial_kubernetes::observe::Verdict;
+use retrial_kubernetes::{locked, observe::Verdict, pod::status::phase, read::instant_of};
 use tokio::time::Instant;
 
 use super::{
+    handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
-    job_state::{JobReconciler, JobState},
-    judge, locked,
-    member::{State, ends_by_itself, has_succeeded},
-    plan::{Plan, Scene, Step, plan},
-    pods::Entry,
-    throttle::{Alarm, instant_of},
+    judge, launch, namespace,
+    plan::{Plan, PlanInput, Step, plan},
+    pods::JobPod,
+    requests,
+    summary::{PodState, ends_by_itself},
+    throttle::Alarm,
 };
 use crate::catalog::Resolved;
 
 /// How long a failure waits for a strategy that has not loaded.
 const STRATEGY_WAIT: Duration = Duration::from_secs(120);
 
-impl JobReconciler {
-    pub(super) fn reconcile(self: &Arc<Self>) -> Action {
-        let (mut job_state, mut alarm) = (locked(&self.job_state), Alarm::default());
-        if let Some(job) = job_state.job.clone() {
-            self.work_on(&job, &mut job_state, &mut alarm);
-        }
-        alarm.0.map_or_else(Action::await_change, |at| Action::requeue(at.saturating_duration_since(Instant::now())))
-    }
-
-    /// Plans the Job now. Its turn in the queue, which still follows and sets the alarm, waits a millisecond or two for a timer.
-    pub(super) fn hurry(self: &Arc<Self>) {
-        self.reconcile();
-    }
-
-    fn work_on(self: &Arc<Self>, job: &Arc<Job>, job_state: &mut JobState, alarm: &mut Alarm) {
-        if (job_state.is_outdated || job_state.reading.is_busy()) && !job.is_finished() {
-            self.tenant.take_turn(job, 0);
-            return self.read_job(job, job_state, alarm);
-        }
-        let strategy = &self.leadership.context.catalog.resolve(job.namespace(), job.strategy());
-        self.observe(job, strategy, job_state, alarm);
-        self.mind_namespace(job_state, alarm);
-
-        // As under the built-in controller, pods that have limits of their own do not wait for each other.
-        let shares_limit = !job.limits_each_index() && job.restarts != Restarts::AsNewPods;
-        let hold = job_state.streak.hold(&strategy.policy).filter(|(_, until)| shares_limit && !alarm.has_come(*until));
-        let may_create = hold.is_none() && job_state.creates.is_free(alarm);
-        let Plan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&Scene {
-            job,
-            pods: job_state.pods.open.values().map(|entry| &entry.member).collect(),
-            pod_ids: &job_state.pods.pod_ids,
-            creating: &job_state.creating,
-            tried: &job_state.tried,
-            crowded: job_state.crowded.keys().copied().collect(),
-            is_held_up: !may_create || !job_state.tried.is_empty(),
-            is_namespace_going: job_state.is_namespace_going,
-            now: Timestamp::now(),
-        });
-        if wake_at.is_some_and(|at| alarm.has_come(instant_of(at))) {
-            self.leadership.wake(job.namespace(), job.name());
-        }
-
-        let (undecided, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| *step == Step::Decide);
-        if let Some((wait, _)) = hold.filter(|_| !launches.is_empty() && undecided.is_empty()) {
-            let (failures, wait) = (job_state.streak.failures, duration::show(wait));
-            let note = format!("Failures since a pod last succeeded: {failures}. The Job creates no pod for {wait}");
-            self.tell_trouble(job, &mut job_state.told, "RetryDelay", &note, alarm);
-        }
-        launches.retain(|_| may_create);
-        self.launch(job, strategy, launches, job_state, alarm);
-        if self.may_ask(job, strategy, !undecided.is_empty(), job_state, alarm) {
-            self.decide(job, strategy, undecided.into_iter().map(|(uid, _)| uid).collect(), errors, job_state, alarm);
-        }
-        for (uid, step) in steps {
-            job_state.pods.open.get_mut(&uid).into_iter().for_each(|entry| self.take_step(job, entry, step, alarm));
-        }
-        if status == job.status {
-            job_state.batch_at = None;
+/// Reconciles the Job, and says when to do so again if nothing happens first.
+pub(super) fn reconcile(handle: &Arc<JobHandle>) -> Action {
+    let (state, alarm) = (&mut *locked(&handle.state), &mut Alarm::default());
+    if let Some(job) = &state.job.clone() {
+        let strategy = &handle.tenant.leadership.context.catalog.resolve(job.namespace(), job.strategy());
+        let is_outdated = (state.is_outdated || state.reading.is_busy()) && !job.is_finished();
+        let cx = &mut Reconciliation { handle, job, strategy, state, alarm };
+        if is_outdated {
+            handle.tenant.take_turn(job, 0);
+            requests::read_job(cx);
         } else {
-            self.write_status(job, status, is_urgent, job_state, alarm);
+            observe_pods(cx);
+            namespace::ask_if_going(cx);
+            plan_and_act(cx);
         }
     }
+    alarm.0.map_or_else(Action::await_change, |at| Action::requeue(at.saturating_duration_since(Instant::now())))
+}
 
-    /// Whether failures are to be decided now. They wait a while for a strategy that has not loaded, once for each Job.
-    fn may_ask(
-        &self,
-        job: &Job,
-        strategy: &Resolved,
-        has_failure: bool,
-        job_state: &mut JobState,
-        alarm: &mut Alarm,
-    ) -> bool {
-        let Some(why) = strategy.unready.as_ref().filter(|_| !job.is_finished()) else {
-            job_state.unready_since = None;
-            return true;
-        };
-        if has_failure || !why.is_passing() {
-            let wait = duration::show(STRATEGY_WAIT);
-            let note = format!("The Job runs, but has no strategy, which a failure waits for up to {wait}: {why}");
-            self.tell_trouble(job, &mut job_state.told, "WaitingForStrategy", &note, alarm);
+/// Has each pod's tracker classify it, and makes the reads that the trackers ask for.
+fn observe_pods(cx: &mut Reconciliation) {
+    let Reconciliation { handle, job, strategy, state, alarm } = cx;
+    for pod in state.pods.open.values_mut() {
+        if pod.summary.state == PodState::Live && pod.observe(job, &strategy.rules, Timestamp::now()) {
+            pod.summary.state = state_of(job, strategy, pod);
         }
-        has_failure && alarm.has_come(*job_state.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
+        pod.is_in_streak = pod.is_in_streak || state.streak.count(&pod.summary.state, Instant::now());
+        let seen = pod.tracker.observation();
+        if let Some(pass) = pod.pass.take_if(|_| seen.started() || seen.verdict().is_some()) {
+            handle.tenant.on_start_settled(pass, seen.started());
+        }
+        if pod.next_read().is_some_and(|at| alarm.has_come(instant_of(at))) {
+            requests::read_pod(handle, pod, alarm);
+        }
     }
-
-    fn observe(self: &Arc<Self>, job: &Job, strategy: &Resolved, job_state: &mut JobState, alarm: &mut Alarm) {
-        let rules = strategy.rules.clone();
-        let are_new = job_state.rules.replace(rules.clone()).as_ref() != Some(&rules);
-        for entry in job_state.pods.open.values_mut() {
-            if (std::mem::take(&mut entry.has_news) || are_new) && entry.member.state == State::Live {
-                entry.observe(job, &rules, Timestamp::now());
-                entry.member.state = state_of(job, strategy, entry);
-            }
-            entry.is_in_streak = entry.is_in_streak || job_state.streak.hear(&entry.member.state, Instant::now());
-            let (started, has_ended) = (entry.observation.started(), entry.observation.verdict().is_some());
-            if let Some(pass) = entry.pass.take_if(|_| started || has_ended) {
-                self.tenant.on_start_settled(pass, started);
-            }
-            if entry.read_due().is_some_and(|at| alarm.has_come(at)) {
-                self.read_pod(entry, &rules, alarm);
-            }
-        }
-        let waits = job_state.pods.open.values().filter(|entry| entry.member.is_active());
-        let first =
-            waits.filter_map(|entry| Some((entry.member.pod_id, entry.name(), entry.observation.waiting()?))).min();
-        if let Some((_, pod, why)) = first {
-            self.tell_trouble(job, &mut job_state.told, "PodWaiting", &format!("Pod {pod} waits: {why}"), alarm);
-        }
+    let active = state.pods.open.values().filter(|pod| pod.summary.is_active());
+    let waiting = active.filter_map(|pod| Some((pod.summary.pod_id, pod.name(), pod.tracker.observation().waiting()?)));
+    if let Some(note) = waiting.min().map(|(_, pod, why)| format!("Pod {pod} waits: {why}")) {
+        cx.warn("PodWaiting", &note);
     }
 }
 
 /// Where a pod stands that has no verdict recorded on it.
-fn state_of(job: &Job, strategy: &Resolved, entry: &Entry) -> State {
-    let Entry { pod, member, observation, .. } = entry;
-    let is_early = |verdict| match (member.has_ended(), member.deleted) {
+fn state_of(job: &Job, strategy: &Resolved, pod: &JobPod) -> PodState {
+    let (summary, last) = (&pod.summary, pod.last());
+    let must_end_first = |verdict| match (summary.has_ended(), summary.deleted) {
         (true, _) => false,
         (false, true) => job.replaces_only_ended_pods(),
-        (false, false) => ends_by_itself(pod, verdict),
+        (false, false) => ends_by_itself(last, verdict),
     };
-    match observation.verdict() {
-        None => State::Live,
-        // Someone has taken the finalizer off a running pod, so nothing of it can be counted.
-        Some(_) if !member.tracked => State::Live,
-        Some(verdict) if is_early(verdict) || entry.events.doubt_the_success() => State::Live,
+    match pod.tracker.verdict() {
+        None => PodState::Live,
+        // Someone has taken the finalizer off a running pod, so it cannot be counted.
+        Some(_) if !summary.has_finalizer => PodState::Live,
+        Some(verdict) if must_end_first(verdict) => PodState::Live,
         // The task outlived the kill of one of its processes. The built-in controller would complete the Job.
-        Some(Verdict::Failed(failure)) if failure.limit == Some(Limit::Memory) && has_succeeded(pod) => {
-            State::Succeeded
+        Some(Verdict::Failed(failure)) if failure.limit == Some(Limit::Memory) && phase(last) == "Succeeded" => {
+            PodState::Succeeded
         }
-        Some(Verdict::Succeeded { .. }) if member.has_ended() || member.deleted => State::Succeeded,
-        Some(Verdict::Succeeded { .. }) => State::Lingering,
+        Some(Verdict::Succeeded { .. }) if summary.has_ended() || summary.deleted => PodState::Succeeded,
+        Some(Verdict::Succeeded { .. }) => PodState::Lingering,
         Some(Verdict::Failed(failure)) => {
-            State::Undecided(judge::by_the_job_alone(job, strategy, pod, member.pod_id, failure.clone()))
+            PodState::Undecided(judge::by_the_job_alone(job, strategy, last, summary.pod_id, failure.clone()))
         }
     }
+}
+
+fn plan_and_act(cx: &mut Reconciliation) {
+    let (handle, job, state) = (cx.handle, cx.job, &*cx.state);
+    // As under the built-in controller, pods that have limits of their own do not wait for each other.
+    let shares_limit = !job.limits_each_index() && job.restarts != Restarts::AsNewPods;
+    let delay = state.streak.delay(&cx.strategy.policy).filter(|(_, until)| shares_limit && !cx.alarm.has_come(*until));
+    let may_create = delay.is_none() && state.creates.is_free(cx.alarm);
+    let over_pod_count = state.setbacks.iter().filter(|(_, setbacks)| setbacks.over_pod_count.is_some());
+    let Plan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&PlanInput {
+        job,
+        pods: state.pods.open.values().map(|pod| &pod.summary).collect(),
+        pod_ids: &state.pods.pod_ids,
+        creating: &state.creating,
+        tried: &state.tried,
+        over_pod_count: over_pod_count.map(|(slot, _)| *slot).collect(),
+        is_held_up: !may_create || !state.tried.is_empty(),
+        is_namespace_going: state.is_namespace_going,
+        now: Timestamp::now(),
+    });
+    if wake_at.is_some_and(|at| cx.alarm.has_come(instant_of(at))) {
+        handle.tenant.leadership.wake(job.namespace(), job.name());
+    }
+
+    let (undecided, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| *step == Step::Decide);
+    if let Some((wait, _)) = delay.filter(|_| !launches.is_empty() && undecided.is_empty()) {
+        let (failures, wait) = (state.streak.failures, duration::show(wait));
+        let note = format!("Failures since a pod last succeeded: {failures}. The Job creates no pod for {wait}");
+        cx.warn("RetryDelay", &note);
+    }
+    launches.retain(|_| may_create);
+    launch::create_pods(cx, launches);
+    if may_ask(cx, !undecided.is_empty()) {
+        for decision in judge::decisions(cx, undecided.into_iter().map(|(uid, _)| uid).collect(), errors) {
+            handle.spawn(|handle| async move {
+                decision.await;
+                // The queue adds a millisecond or two, which the replacement should not wait.
+                reconcile(&handle);
+            });
+        }
+    }
+    for (uid, step) in steps {
+        requests::take_step(cx, uid, step);
+    }
+    if status == job.status {
+        cx.state.batch_at = None;
+    } else {
+        requests::write_status(cx, status, is_urgent);
+    }
+}
+
+/// Whether failures are to be decided now. They wait a while for a strategy that has not loaded, once for each Job.
+fn may_ask(cx: &mut Reconciliation, has_failure: bool) -> bool {
+    let Some(why) = cx.strategy.unready.as_ref().filter(|_| !cx.job.is_finished()) else {
+        cx.state.unready_since = None;
+        return true;
+    };
+    if has_failure || !why.is_passing() {
+        let wait = duration::show(STRATEGY_WAIT);
+        let note = format!("The Job runs, but has no strategy, which a failure waits for up to {wait}: {why}");
+        cx.warn("WaitingForStrategy", &note);
+    }
+    has_failure && cx.alarm.has_come(*cx.state.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
 }

@@ -5,24 +5,28 @@ use retrial_core::{
     failure::{Class, Failure, Limit},
     reason,
 };
-use retrial_kubernetes::{explain::Snapshot, observe, pod::setup_of};
+use retrial_kubernetes::{
+    explain::Snapshot,
+    observe,
+    pod::{
+        setup_of,
+        status::{phase, statuses},
+    },
+};
 use serde_json::json;
 
-use super::{
-    member::has_succeeded,
-    record::{self, VERDICT, Verdict},
-};
+use super::marks::{self, StoredVerdict, VERDICT};
 
 /// What the controller has recorded on a pod, if it has decided on a failure.
 pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
     // The marks keep the failure itself only for a retry.
     let (pod, seen) = (snapshot.pod(), snapshot.observation.verdict());
-    let Verdict::Failed(decided) = record::read(pod, VERDICT)? else { return None };
+    let StoredVerdict::Failed(decided) = marks::read(pod, VERDICT)? else { return None };
     let failure = match (decided.next.as_ref().and_then(|next| next.history.last()), seen) {
         (Some(past), _) => past.failure.clone(),
         (None, Some(observe::Verdict::Failed(failure))) => failure.clone(),
         // Only an eviction for a storage limit fails a pod that has succeeded.
-        (None, _) if has_succeeded(pod) => Failure::over(Limit::Disk),
+        (None, _) if phase(pod) == "Succeeded" => Failure::over(Limit::Disk),
         (None, _) => Failure::new(Class::Infrastructure, reason::UNKNOWN),
     };
     let next = decided.next.map(|next| {
@@ -30,9 +34,7 @@ pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
         setup.apply(&next.changes);
         setup.volumes = next.volumes;
         let mut launch = json!(setup);
-        let ended = retrial_kubernetes::pod::status::statuses(pod)
-            .filter_map(|it| it.state.as_ref()?.terminated.as_ref()?.finished_at.clone())
-            .max();
+        let ended = statuses(pod).filter_map(|it| it.state.as_ref()?.terminated.as_ref()?.finished_at.clone()).max();
         let delay = decided.retry_at.zip(ended).map_or(0, |(at, ended)| at.duration_since(ended.0).as_secs().max(0));
         (launch["attempt"], launch["delayMs"]) = (json!(next.attempt), json!(delay.saturating_mul(1000)));
         launch

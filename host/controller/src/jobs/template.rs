@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     job::{Job, Restarts},
-    record::{COUNTED, Carried, FINALIZER, LABEL, STANDING, VERDICT},
+    marks::{COUNTED, Carried, FINALIZER, LABEL, STANDING, VERDICT},
 };
 use crate::shard::bucket;
 

@@ -1,20 +1,16 @@
-//! One namespace: its gate, and its share of the requests.
+//! One namespace: its backoff gate, and its share of the requests.
 
 use std::{
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, MutexGuard},
     time::Instant,
 };
 
-use retrial_core::backoff::{Gate, Obstacle, Pass, Transition};
-use retrial_engine::journal::Fact;
-use retrial_kubernetes::{
-    cluster::Cluster,
-    fault::Fault,
-    refusal::{Sorted, Sorter},
-};
+use retrial_core::backoff::{Obstacle, Pass};
+use retrial_engine::{backend::PassingRefusal, gate::RecordingGate, journal::Fact};
+use retrial_kubernetes::{cluster::Cluster, create::Creator, locked};
 use tokio::sync::{Notify, Semaphore};
 
-use super::{Leadership, job::Job, locked, turns::Turns};
+use super::{fair_queue::FairQueue, job::Job, leadership::Leadership};
 
 /// How many of each a namespace may have in flight. The gate bounds its creates.
 const MOST_REQUESTS: usize = 32;
@@ -23,19 +19,19 @@ const MOST_EVENTS: usize = 4;
 
 pub(super) struct Tenant {
     pub(super) cluster: Cluster,
+    pub(super) creator: Creator,
     pub(super) decisions: Semaphore,
     pub(super) events: Semaphore,
     requests: Semaphore,
-    leadership: Arc<Leadership>,
-    state: Mutex<State>,
-    /// Tells the task that minds the gate that `State::opens_at` has changed, or that the tenant is gone.
-    bell: Arc<Notify>,
+    pub(super) leadership: Arc<Leadership>,
+    state: Mutex<GateState>,
+    /// Wakes the task that waits for `opens_at`, when that has changed or the tenant is gone.
+    timer: Arc<Notify>,
 }
 
-struct State {
-    turns: Turns,
-    sorter: Sorter,
-    /// What a quota said, until a create that is no refill passes.
+struct GateState {
+    queue: FairQueue,
+    /// The message of the quota that is full. It is cleared when a create passes that is not a refill.
     full_quota: Option<Arc<str>>,
     opens_at: Option<Instant>,
 }
@@ -50,40 +46,36 @@ pub(super) struct Turn {
 /// A pass that goes back to the gate when it is dropped, whatever has become of its Job.
 pub(super) struct HeldPass(Option<Pass>, Arc<Tenant>);
 
-impl HeldPass {
-    fn get(&mut self) -> &mut Pass {
-        self.0.as_mut().expect("only the drop takes it")
-    }
-}
+const HELD: &str = "a pass is taken only by what consumes its holder";
 
 impl Drop for HeldPass {
     fn drop(&mut self) {
-        let Some(pass) = self.0.take() else { return };
-        self.1.tell_gate(|state| {
-            state.turns.gate.on_withdrawn(pass);
-            None
-        });
+        if let Some(pass) = self.0.take() {
+            self.1.tell_gate(|state| state.queue.gate.on_withdrawn(pass));
+        }
     }
 }
 
 impl Tenant {
     pub(super) fn new(leadership: Arc<Leadership>, namespace: &str) -> Arc<Self> {
-        let turns = Turns::new(Gate::new(leadership.context.settings.backoff.clone(), fastrand::u64(..)));
+        let queue = FairQueue::new(RecordingGate::new(leadership.context.settings.backoff.clone(), fastrand::u64(..)));
+        let cluster = leadership.cluster.in_namespace(namespace);
         let tenant = Arc::new(Self {
-            cluster: leadership.cluster.in_namespace(namespace),
+            creator: Creator::new(cluster.clone()),
+            cluster,
             decisions: Semaphore::new(MOST_DECISIONS),
             events: Semaphore::new(MOST_EVENTS),
             requests: Semaphore::new(MOST_REQUESTS),
-            state: Mutex::new(State { turns, sorter: Sorter::default(), full_quota: None, opens_at: None }),
-            bell: Arc::default(),
+            state: Mutex::new(GateState { queue, full_quota: None, opens_at: None }),
+            timer: Arc::default(),
             leadership,
         });
-        let (weak, bell) = (Arc::downgrade(&tenant), tenant.bell.clone());
+        let (weak, timer) = (Arc::downgrade(&tenant), tenant.timer.clone());
         tokio::spawn(async move {
-            while let Some(opens_at) = weak.upgrade().map(|tenant| tenant.at_gate(|_| None).opens_at) {
+            while let Some(opens_at) = weak.upgrade().map(|tenant| tenant.at_gate(|_| ()).opens_at) {
                 match opens_at {
-                    Some(at) => _ = tokio::time::timeout_at(at.into(), bell.notified()).await,
-                    None => bell.notified().await,
+                    Some(at) => _ = tokio::time::timeout_at(at.into(), timer.notified()).await,
+                    None => timer.notified().await,
                 }
             }
         });
@@ -102,109 +94,77 @@ impl Tenant {
 
     /// Says how many pods the Job could create now. It is woken when it has passes to fetch.
     pub(super) fn take_turn(self: &Arc<Self>, job: &Job, count: usize) -> Turn {
-        let mut state = self.at_gate(|state| {
-            state.turns.want(job.name(), job.owner(), count);
-            None
-        });
+        let mut state = self.at_gate(|state| state.queue.want(job.name(), job.owner(), count));
         Turn {
-            passes: state.turns.fetch(job.name()).into_iter().map(|pass| HeldPass(Some(pass), self.clone())).collect(),
+            passes: state.queue.fetch(job.name()).into_iter().map(|pass| HeldPass(Some(pass), self.clone())).collect(),
             full_quota: state.full_quota.clone(),
-            is_in_backoff: state.turns.gate.backoff().delay().is_some(),
+            is_in_backoff: state.queue.gate.backoff().delay().is_some(),
         }
     }
 
-    pub(super) fn sort(&self, fault: &Fault) -> Sorted {
-        locked(&self.state).sorter.sort(fault, Instant::now())
-    }
-
     pub(super) fn on_created(&self, pass: &mut HeldPass) {
-        let pass = pass.get();
+        let pass = pass.0.as_mut().expect(HELD);
         self.tell_gate(|state| {
             state.full_quota.take_if(|_| !pass.is_refill());
-            state.turns.gate.on_created(pass);
-            None
+            state.queue.gate.on_created(pass);
         });
     }
 
-    pub(super) fn on_refused(&self, mut pass: HeldPass, task: String, refusal: Refused) {
-        let (pass, Refused { cause, message, retry_after }) = (pass.get(), refusal);
+    pub(super) fn on_refused(&self, mut pass: HeldPass, task: String, refusal: PassingRefusal) {
         self.tell_gate(|state| {
-            if cause == Obstacle::Quota && state.full_quota.replace(message.as_str().into()).is_none() {
+            if refusal.cause == Obstacle::Quota && state.full_quota.replace(refusal.message.as_str().into()).is_none() {
                 self.wake_the_waiting(state);
             }
-            self.record(Fact::Refused { task, cause, message, refill: pass.is_refill() });
-            match cause {
-                // One Job's broken pod says nothing of the quota, nor of the others' creates.
-                Obstacle::Denied => state.turns.gate.on_startup_failure(Instant::now(), pass),
-                _ => state.turns.gate.on_refused(Instant::now(), pass, cause, retry_after),
-            }
+            state.queue.gate.on_refused(Instant::now(), pass.0.as_mut().expect(HELD), task, refusal);
         });
     }
 
     /// The pod has started, or has failed before it did.
     pub(super) fn on_start_settled(&self, mut pass: HeldPass, started: bool) {
-        self.tell_gate(|State { turns: Turns { gate, .. }, .. }| {
-            if started { gate.on_started(pass.get()) } else { gate.on_startup_failure(Instant::now(), pass.get()) }
-        });
+        self.tell_gate(|state| state.queue.gate.on_start_settled(Instant::now(), pass.0.take().expect(HELD), started));
     }
 
     pub(super) fn on_place_freed(&self) {
-        self.tell_gate(|state| {
-            state.turns.gate.on_place_freed(Instant::now());
-            None
-        });
+        self.tell_gate(|state| state.queue.gate.on_place_freed(Instant::now()));
     }
 
-    fn tell_gate(&self, news: impl FnOnce(&mut State) -> Option<Transition>) {
-        drop(self.at_gate(news));
+    fn tell_gate(&self, event: impl FnOnce(&mut GateState)) {
+        drop(self.at_gate(event));
     }
 
-    /// Gives the gate some news, and then hands out all the passes that it allows.
-    fn at_gate(&self, news: impl FnOnce(&mut State) -> Option<Transition>) -> std::sync::MutexGuard<'_, State> {
+    /// Tells the gate of an event, hands out all the passes that it then allows, and records what has happened.
+    fn at_gate(&self, event: impl FnOnce(&mut GateState)) -> MutexGuard<'_, GateState> {
         let mut state = locked(&self.state);
-        match (news(&mut state), state.turns.gate.backoff().delay()) {
-            (None, _) => {}
-            (Some(_), None) => self.record(Fact::BackoffLeft),
-            (Some(_), Some(delay)) => {
-                self.record(Fact::BackoffEntered { delay });
-                self.wake_the_waiting(&state);
-            }
-        }
+        event(&mut state);
         let opens_at = loop {
-            match state.turns.grant(Instant::now()) {
-                Ok((job, is_refill)) => {
-                    if let Some(delay) = state.turns.gate.backoff().delay().filter(|_| !is_refill) {
-                        self.record(Fact::BackoffDelayed { delay });
-                    }
-                    self.leadership.wake(self.cluster.namespace(), &job);
-                }
+            match state.queue.grant(Instant::now()) {
+                Ok(job) => self.leadership.wake(self.cluster.namespace(), &job),
                 Err(at) => break at,
             }
         };
+        for fact in state.queue.gate.take_facts() {
+            if matches!(fact, Fact::BackoffEntered { .. }) {
+                self.wake_the_waiting(&state);
+            }
+            self.record(fact);
+        }
         if std::mem::replace(&mut state.opens_at, opens_at) != opens_at {
-            self.bell.notify_one();
+            self.timer.notify_one();
         }
         state
     }
 
-    /// So that each can say why it waits.
-    fn wake_the_waiting(&self, state: &State) {
-        state.turns.waiting().for_each(|job| self.leadership.wake(self.cluster.namespace(), job));
+    /// Has the Jobs in the queue reconciled, so that each says in an Event why it waits.
+    fn wake_the_waiting(&self, state: &GateState) {
+        state.queue.waiting().for_each(|job| self.leadership.wake(self.cluster.namespace(), job));
     }
-}
-
-/// A create that made no pod, as far as we know.
-pub(super) struct Refused {
-    pub(super) cause: Obstacle,
-    pub(super) message: String,
-    pub(super) retry_after: Option<std::time::Duration>,
 }
 
 impl Drop for Tenant {
     fn drop(&mut self) {
-        self.bell.notify_one();
+        self.timer.notify_one();
         // Its Backoff ends with it, and the metrics must not go on showing one.
-        if locked(&self.state).turns.gate.backoff().delay().is_some() {
+        if locked(&self.state).queue.gate.backoff().delay().is_some() {
             self.record(Fact::BackoffLeft);
         }
     }

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use retrial_core::units::duration;
 use retrial_kubernetes::fault::Fault;
 use tokio::time::Instant;
@@ -24,7 +23,7 @@ pub(super) struct Throttle {
 pub(super) struct Alarm(pub(super) Option<Instant>);
 
 impl Alarm {
-    /// Whether the time has come. If not, the alarm rings by then.
+    /// Whether the time has come. If not, the Job will be reconciled again by then.
     pub(super) fn has_come(&mut self, at: Instant) -> bool {
         let has_come = at <= Instant::now();
         if !has_come {
@@ -53,7 +52,7 @@ impl Throttle {
     pub(super) fn leave(&mut self, fault: Option<&Fault>) {
         match fault {
             None => *self = Self::default(),
-            // A conflict means only that there is news, which is on its way.
+            // After a conflict the watch is about to bring the newer state, so the pause is short.
             Some(fault) if fault.code() == Some(409) => self.pause(FIRST_PAUSE / 20, None),
             Some(fault) => self.fail(fault.retry_after()),
         }
@@ -68,11 +67,4 @@ impl Throttle {
         let failures = self.failures.saturating_add(1);
         *self = Self { is_busy: false, failures, not_before: Some(Instant::now() + pause) };
     }
-}
-
-/// A time of day, on the clock that timers use.
-pub(super) fn instant_of(time: Timestamp) -> Instant {
-    let left = Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
-    // The scheduler's timers reach no further than about two years.
-    Instant::now() + left.min(Duration::from_secs(24 * 3600))
 }

@@ -20,7 +20,7 @@ use retrial_core::{
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
-    backend::{Adoption, Backend, Event, Launch, Logs, Obstacle, Refusal, Reporter},
+    backend::{Adoption, Backend, Event, Launch, Logs, Obstacle, PassingRefusal, Refusal, Reporter},
     identity,
     plan::{Command, script_command},
     private, state,
@@ -139,7 +139,9 @@ impl Processes {
                 "cannot write to the state folder: {cause}. Make room, then run again with --resume"
             ))
         };
-        let busy = |message: String| Refusal::Passing { cause: Obstacle::Unavailable, message, retry_after: None };
+        let busy = |message: String| {
+            Refusal::Passing(PassingRefusal { cause: Obstacle::Unavailable, message, retry_after: None })
+        };
         let job = self.job(&launch).map_err(|cause| no_room(&cause))?;
         let idle = self.idle.lock().expect("the pool does not panic").pop();
         let mut supervisor = match idle {

@@ -12,7 +12,7 @@ mod task;
 mod tests;
 
 use task::{Create, Retry};
-pub use task::{End, Failed, LaunchRecord, Task};
+pub use task::{End, Failed, LaunchRecord, Outcome, Task};
 
 /// A run so far.
 #[derive(Debug, Default)]

@@ -7,8 +7,7 @@ use retrial_core::{
     answer::Reply, backoff::Obstacle, case::Standing, decision::Decision, failure::Failure, room, schedule::Status,
     setup::Setup,
 };
-
-use crate::view::Outcome;
+use serde::Serialize;
 
 /// One task so far.
 #[derive(Debug, Default)]
@@ -76,6 +75,32 @@ pub(super) enum Create {
     Refused,
     /// A reply was lost, or retrial died before it came, so the launch may have run.
     Unheard,
+}
+
+/// What became of a launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    /// It has not ended.
+    Pending,
+    /// It succeeded.
+    Succeeded,
+    /// It failed.
+    Failed,
+    /// The run stopped it.
+    Cancelled,
+}
+
+impl Outcome {
+    /// The name in JSON and tables.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Succeeded => "succeeded",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+        }
+    }
 }
 
 /// How a launch ended.

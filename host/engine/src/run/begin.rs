@@ -2,12 +2,13 @@
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
-use retrial_core::{backoff::Gate, graph::TaskId, schedule::Schedule};
+use retrial_core::{graph::TaskId, schedule::Schedule};
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::{Book, Message, Open, Phase, Run, Settings, resume};
+use super::{Journal, Message, Open, Phase, Run, Settings, resume};
 use crate::{
     backend::{Adoption, Launch},
+    gate::RecordingGate,
     journal::{self, Fact},
     plan::Group,
     record::Task,
@@ -16,26 +17,26 @@ use crate::{
 impl<'a> Run<'a> {
     pub(super) fn begin(
         settings: Settings,
-        mut book: Book<'a>,
+        mut journal: Journal<'a>,
         sender: mpsc::UnboundedSender<Message>,
     ) -> Result<Self, journal::Error> {
         let plan = settings.plan.clone();
-        let states = resume::record_plan(&settings, &mut book)?;
-        let tasks = book.record.tasks().zip(plan.tasks()).enumerate();
+        let states = resume::record_plan(&settings, &mut journal)?;
+        let tasks = journal.record.tasks().zip(plan.tasks()).enumerate();
         let open: HashMap<_, _> =
             tasks.filter_map(|(id, (task, (group, index)))| Some((id, adopted(task, group, index)?))).collect();
-        let dropped = book.record.dropped_tasks().filter(|task| task.open_launch().is_some());
+        let dropped = journal.record.dropped_tasks().filter(|task| task.open_launch().is_some());
         for task in dropped.map(|task| task.name.to_string()).collect::<Vec<_>>() {
-            book.write(Fact::Cancelled { task })?;
+            journal.write(Fact::Cancelled { task })?;
         }
 
         let (schedule, skipped) = Schedule::new(plan.graph.clone(), |task| states[task]);
         let mut run = Self {
-            gate: Gate::new(settings.backoff.clone(), fastrand::u64(..)),
-            group_errors: plan.groups.iter().map(|group| book.record.group_errors(&group.name)).collect(),
+            gate: RecordingGate::new(settings.backoff.clone(), fastrand::u64(..)),
+            group_errors: plan.groups.iter().map(|group| journal.record.group_errors(&group.name)).collect(),
             running: open.values().filter(|open| matches!(open.phase, Phase::Running)).count(),
             settings,
-            book,
+            journal,
             schedule,
             open,
             stop: None,

@@ -1,14 +1,10 @@
 //! What follows the end of a launch, and how a run is stopped.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use retrial_core::{
-    answer::{Action, Reply},
+    answer::Action,
     case::{Case, Standing},
-    decision::decide,
     failure::Failure,
     graph::TaskId,
     reason,
@@ -26,7 +22,7 @@ use crate::{
 
 impl Run<'_> {
     pub(super) fn on_success(&mut self, task: TaskId, run_time: Option<Duration>) -> Result<(), journal::Error> {
-        self.book.write(Fact::Succeeded { task: self.open[&task].launch.task(), run_time })?;
+        self.journal.write(Fact::Succeeded { task: self.open[&task].launch.task(), run_time })?;
         self.close(task, true);
         self.end(task, Status::Succeeded)
     }
@@ -45,7 +41,7 @@ impl Run<'_> {
         let (group, number) = (&launch.group, self.settings.plan.graph.place_of(task).0);
 
         let mut case = Case::new(launch.task(), failure);
-        let retry = self.book.record.task(&case.task).and_then(|task| task.retry.as_ref());
+        let retry = self.journal.record.task(&case.task).and_then(|task| task.retry.as_ref());
         case.standing = retry.map_or_else(|| Standing::new(launch.setup.clone()), |retry| retry.standing.clone());
         if let Some(setup) = setup {
             case.standing.setup = *setup;
@@ -60,33 +56,17 @@ impl Run<'_> {
         self.group_errors[number] += u32::from(case.is_own());
 
         let (strategy, backend) = (self.settings.strategies[number].clone(), self.settings.backend.clone());
-        let asked_at = Instant::now();
         self.chores.spawn(async move {
-            let trial = |setup| Launch { setup, ..Launch::clone(&launch) };
-            let (case, reply) = admission::ask(&*strategy, case, |setup| backend.admits(trial(setup))).await;
-            Ok(Some(Message::Answered { task, case, reply: Box::new(reply), asked_at }))
+            let admits = |setup| backend.admits(Launch { setup, ..Launch::clone(&launch) });
+            let decided = admission::decide(&*strategy, &launch.group.strategy, &launch.name, case, admits).await;
+            Ok(Some(Message::Decided { task, decided: Box::new(decided) }))
         });
     }
 
-    pub(super) fn on_answer(
-        &mut self,
-        task: TaskId,
-        case: Arc<Case>,
-        reply: Reply,
-        asked_at: Instant,
-    ) -> Result<(), journal::Error> {
-        let decision = decide(&case, &reply.answer);
-        let (action, delay) = (decision.action, decision.next.as_ref().map(|next| next.delay));
-        let had_a_place = case.failure.reason.as_deref() != Some(reason::CREATE_REFUSED);
-        let launch = &self.open[&task].launch;
-        self.book.write(Fact::Failed(Box::new(Decided {
-            launch: launch.name.clone(),
-            strategy: launch.group.strategy.clone(),
-            decision_micros: asked_at.elapsed().as_micros().try_into().unwrap_or(u64::MAX),
-            case,
-            reply,
-            decision,
-        })))?;
+    pub(super) fn on_decision(&mut self, task: TaskId, decided: Box<Decided>) -> Result<(), journal::Error> {
+        let (action, delay) = (decided.decision.action, decided.decision.next.as_ref().map(|next| next.delay));
+        let had_a_place = decided.case.failure.reason.as_deref() != Some(reason::CREATE_REFUSED);
+        self.journal.write(Fact::Failed(decided))?;
         self.close(task, had_a_place);
         match status_after(action) {
             None if self.stop.is_none() => self.schedule.requeue(task, delay.map(|delay| Instant::now() + delay)),
@@ -119,7 +99,7 @@ impl Run<'_> {
             Phase::Running => stop > Stop::Finish,
         };
         if cancel {
-            self.book.write(Fact::Cancelled { task: open.launch.task() })?;
+            self.journal.write(Fact::Cancelled { task: open.launch.task() })?;
             self.close(task, false);
             self.end(task, Status::Cancelled)?;
         }
@@ -149,7 +129,7 @@ impl Run<'_> {
     pub(super) fn record_skipped(&mut self, tasks: Vec<TaskId>) -> Result<(), journal::Error> {
         tasks.into_iter().try_for_each(|task| {
             let (group, index) = self.settings.plan.graph.place_of(task);
-            self.book.write(Fact::Skipped { task: self.settings.plan.groups[group].task_name(index) })
+            self.journal.write(Fact::Skipped { task: self.settings.plan.groups[group].task_name(index) })
         })
     }
 }

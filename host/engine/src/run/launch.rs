@@ -11,7 +11,7 @@ use retrial_core::{
 
 use super::{Message, Open, Phase, Run, Stop};
 use crate::{
-    backend::{Event, Launch, Refusal, Reporter},
+    backend::{Event, Launch, PassingRefusal, Refusal, Reporter},
     identity,
     journal::{self, Fact},
 };
@@ -34,13 +34,10 @@ impl Run<'_> {
     }
 
     fn create_next(&mut self, pass: Pass) -> Result<(), journal::Error> {
-        let task = match self.gate.backoff().delay() {
-            Some(delay) if !pass.is_refill() => {
-                self.book.write(Fact::BackoffDelayed { delay })?;
-                self.schedule.take_in_rotation(fastrand::u64(..))
-            }
-            _ => self.schedule.take_next(),
-        };
+        self.record_gate_facts()?;
+        let is_in_backoff = self.gate.backoff().delay().is_some() && !pass.is_refill();
+        let task =
+            if is_in_backoff { self.schedule.take_in_rotation(fastrand::u64(..)) } else { self.schedule.take_next() };
         let task = task.expect("a task is ready");
         // After a refusal the same launch goes again, under the same name.
         let (launch, node, since) = match self.open.remove(&task) {
@@ -58,8 +55,8 @@ impl Run<'_> {
         let (group, index) = self.settings.plan.graph.place_of(task);
         let group = self.settings.plan.groups[group].clone();
         let task = group.task_name(index);
-        let recorded = self.book.record.task(&task).expect("every task was planned");
-        let name = identity::launch_name(&self.book.record.run, &task, recorded.names_used + 1);
+        let recorded = self.journal.record.task(&task).expect("every task was planned");
+        let name = identity::launch_name(&self.journal.record.run, &task, recorded.names_used + 1);
         let (attempt, mut setup) = match &recorded.retry {
             None => (1, (*group.setup).clone()),
             Some(retry) => {
@@ -70,7 +67,7 @@ impl Run<'_> {
         // The file may have lowered its ceilings since the retry was decided.
         setup.resources = setup.resources.at_most(&group.policy.resource_limits);
         let (work, is_grown) = (identity::work(&group, index), recorded.is_grown(&setup));
-        self.book.write(Fact::Launched { task, launch: name.clone(), attempt, setup: setup.clone(), work })?;
+        self.journal.write(Fact::Launched { task, launch: name.clone(), attempt, setup: setup.clone(), work })?;
         Ok(Arc::new(Launch { name, group, index, attempt, setup, is_grown }))
     }
 
@@ -87,16 +84,14 @@ impl Run<'_> {
             Ok(()) if news.is_empty() => news.push(Event::Appeared),
             Ok(()) => {}
             Err(Refusal::Failed(failure)) => news.push(Event::Failed { failure, log_tail: None, setup: None }),
-            Err(Refusal::Passing { cause, message, retry_after }) => {
+            Err(Refusal::Passing(refusal)) => {
                 let open = self.open.get_mut(&task).expect("it was just replied to");
                 let pass = open.pass.as_mut().expect("a create has a pass");
-                let refused = Fact::Refused { task: open.launch.task(), cause, message, refill: pass.is_refill() };
-                let transition = self.gate.on_refused(Instant::now(), pass, cause, retry_after);
+                self.gate.on_refused(Instant::now(), pass, open.launch.task(), refusal);
                 if !pass.is_refill() {
                     self.schedule.note_start(task, false);
                 }
-                self.book.write(refused)?;
-                self.record_transition(transition)?;
+                self.record_gate_facts()?;
                 if self.stop.is_none() {
                     self.schedule.requeue(task, None);
                 }
@@ -119,7 +114,9 @@ impl Open {
         let message = match &refusal {
             _ if !self.launch.is_grown => return refusal,
             Refusal::Failed(failure) => failure.message.as_deref().unwrap_or_default(),
-            Refusal::Passing { cause: Obstacle::Quota, message, .. } if self.since.elapsed() > room::BUSY_WAIT => {
+            Refusal::Passing(PassingRefusal { cause: Obstacle::Quota, message, .. })
+                if self.since.elapsed() > room::BUSY_WAIT =>
+            {
                 message
             }
             _ => return refusal,

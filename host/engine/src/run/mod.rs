@@ -9,9 +9,7 @@ use std::{
 
 use jiff::Timestamp;
 use retrial_core::{
-    answer::Reply,
-    backoff::{self, Gate, Pass},
-    case::Case,
+    backoff::{self, Pass},
     graph::TaskId,
     schedule::{Schedule, Status},
 };
@@ -20,7 +18,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     backend::{Backend, Event, Launch, Refusal},
-    journal::{self, Entry, Fact, Place, RunStatus, Writer},
+    gate::RecordingGate,
+    journal::{self, Decided, Entry, Fact, Place, RunStatus, Writer},
     plan::Plan,
     record::Record,
     state::State,
@@ -82,7 +81,7 @@ pub async fn run(
 ) -> Result<Conclusion, journal::Error> {
     let State { record, writer, lock: _lock, .. } = state;
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut run = Run::begin(settings, Book { writer, record, observers }, sender)?;
+    let mut run = Run::begin(settings, Journal { writer, record, observers }, sender)?;
     let interrupt = run.settings.interrupt.clone();
     let mut sync = tokio::time::interval_at((Instant::now() + SYNC_EVERY).into(), SYNC_EVERY);
     sync.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -116,9 +115,9 @@ async fn sleep_until(at: Option<Instant>) {
 
 struct Run<'a> {
     settings: Settings,
-    book: Book<'a>,
+    journal: Journal<'a>,
     schedule: Schedule,
-    gate: Gate,
+    gate: RecordingGate,
     open: HashMap<TaskId, Open>,
     /// Ahead of the record's count, by the failures that are being decided.
     group_errors: Vec<u32>,
@@ -130,14 +129,14 @@ struct Run<'a> {
     sender: mpsc::UnboundedSender<Message>,
 }
 
-/// The journal, and all who follow it.
-struct Book<'a> {
+/// Writes each fact to the journal, applies it to the record, and shows it to the observers.
+struct Journal<'a> {
     writer: Writer,
     record: Record,
     observers: Vec<Box<dyn Observer + 'a>>,
 }
 
-impl Book<'_> {
+impl Journal<'_> {
     fn write(&mut self, fact: Fact) -> Result<(), journal::Error> {
         let entry = Entry { at: Timestamp::now(), namespace: None, fact };
         self.writer.append(&entry)?;
@@ -182,7 +181,7 @@ enum Stop {
 enum Message {
     Replied { task: TaskId, reply: Result<(), Refusal> },
     Heard { task: TaskId, launch: Arc<Launch>, event: Event },
-    Answered { task: TaskId, case: Arc<Case>, reply: Box<Reply>, asked_at: Instant },
+    Decided { task: TaskId, decided: Box<Decided> },
     Removed { freed_a_place: bool },
 }
 
@@ -195,7 +194,7 @@ impl Run<'_> {
                 Some(open) if Arc::ptr_eq(&open.launch, &launch) => self.on_event(task, event),
                 _ => Ok(()),
             },
-            Message::Answered { task, case, reply, asked_at } => self.on_answer(task, case, *reply, asked_at),
+            Message::Decided { task, decided } => self.on_decision(task, decided),
             Message::Removed { freed_a_place } => {
                 self.removals -= 1;
                 if freed_a_place {
@@ -206,9 +205,9 @@ impl Run<'_> {
         }
     }
 
-    /// Acts on what has just been recorded. Where the act outlasts this machine, so must the record.
+    /// Acts on what has just been recorded. If launches outlive this machine, the journal is synced first.
     fn act(&mut self, act: impl Future<Output = Message> + Send + 'static) {
-        let syncer = self.settings.backend.outlives_host().then(|| self.book.writer.syncer());
+        let syncer = self.settings.backend.outlives_host().then(|| self.journal.writer.syncer());
         self.chores.spawn(async move {
             if let Some(syncer) = syncer {
                 syncer.sync().await?;
@@ -217,8 +216,17 @@ impl Run<'_> {
         });
     }
 
+    fn record_gate_facts(&mut self) -> Result<(), journal::Error> {
+        self.gate.take_facts().into_iter().try_for_each(|fact| {
+            if matches!(fact, Fact::BackoffEntered { .. }) {
+                self.schedule.restart_rotation();
+            }
+            self.journal.write(fact)
+        })
+    }
+
     fn sync_in_background(&mut self) {
-        let syncer = self.book.writer.syncer();
+        let syncer = self.journal.writer.syncer();
         self.chores.spawn(async move { syncer.sync().await.map(|()| None) });
     }
 
@@ -226,7 +234,7 @@ impl Run<'_> {
         let (running, stopping) = (self.running, self.stop.is_some());
         let next_request_at = self.gate.backoff().next_request_at();
         let progress = Progress { schedule: &self.schedule, running, next_request_at, stopping };
-        self.book.observers.iter_mut().for_each(|observer| observer.settled(&progress));
+        self.journal.observers.iter_mut().for_each(|observer| observer.settled(&progress));
     }
 
     fn open_mut(&mut self, task: TaskId) -> &mut Open {
@@ -241,8 +249,8 @@ impl Run<'_> {
             None if !ignored => RunStatus::Succeeded,
             _ => RunStatus::Failed,
         };
-        self.book.write(Fact::Ended { status })?;
-        self.book.writer.syncer().sync().await?;
-        Ok(Conclusion { record: self.book.record, troubles: self.troubles })
+        self.journal.write(Fact::Ended { status })?;
+        self.journal.writer.syncer().sync().await?;
+        Ok(Conclusion { record: self.journal.record, troubles: self.troubles })
     }
 }

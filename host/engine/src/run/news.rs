@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use retrial_core::{backoff::Transition, graph::TaskId};
+use retrial_core::graph::TaskId;
 
 use super::{Phase, Run};
 use crate::{
@@ -25,9 +25,9 @@ impl Run<'_> {
                 if let Some(pass) = &mut open.pass {
                     self.gate.on_created(pass);
                 }
-                // Any other news is recorded by itself, which says as much.
+                // Every other event writes a fact of its own, which also shows that the launch exists.
                 if matches!(event, Event::Appeared | Event::Placed(_)) {
-                    self.book.write(Fact::Created { task: open.launch.task() })?;
+                    self.journal.write(Fact::Created { task: open.launch.task() })?;
                 }
             }
             Phase::Starting { .. } | Phase::Running => {}
@@ -39,7 +39,7 @@ impl Run<'_> {
                 if let Phase::Starting { stuck } = &mut open.phase {
                     *stuck = true;
                 }
-                self.book.write(Fact::Waiting { task: open.launch.task(), why })?;
+                self.journal.write(Fact::Waiting { task: open.launch.task(), why })?;
                 self.cancel_if_stopped(task)?;
             }
             Event::Started => self.on_started(task)?,
@@ -51,7 +51,7 @@ impl Run<'_> {
                 if failure.started {
                     self.on_started(task)?;
                 } else {
-                    self.on_startup_failure(task)?;
+                    self.on_start_settled(task, false)?;
                 }
                 self.ask_strategy(task, *failure, log_tail, setup);
             }
@@ -64,29 +64,17 @@ impl Run<'_> {
         if matches!(std::mem::replace(&mut open.phase, Phase::Running), Phase::Running) {
             return Ok(());
         }
-        let (started, pass) = (Fact::Started { task: open.launch.task(), node: open.node.clone() }, open.pass.take());
+        let started = Fact::Started { task: open.launch.task(), node: open.node.clone() };
         self.running += 1;
-        self.book.write(started)?;
-        self.schedule.note_start(task, true);
-        let transition = pass.and_then(|mut pass| self.gate.on_started(&mut pass));
-        self.record_transition(transition)
+        self.journal.write(started)?;
+        self.on_start_settled(task, true)
     }
 
-    fn on_startup_failure(&mut self, task: TaskId) -> Result<(), journal::Error> {
-        self.schedule.note_start(task, false);
-        let pass = self.open_mut(task).pass.take();
-        let transition = pass.and_then(|mut pass| self.gate.on_startup_failure(Instant::now(), &mut pass));
-        self.record_transition(transition)
-    }
-
-    pub(super) fn record_transition(&mut self, transition: Option<Transition>) -> Result<(), journal::Error> {
-        match (transition, self.gate.backoff().delay()) {
-            (None, _) => Ok(()),
-            (Some(_), None) => self.book.write(Fact::BackoffLeft),
-            (Some(_), Some(delay)) => {
-                self.schedule.restart_rotation();
-                self.book.write(Fact::BackoffEntered { delay })
-            }
+    fn on_start_settled(&mut self, task: TaskId, started: bool) -> Result<(), journal::Error> {
+        self.schedule.note_start(task, started);
+        if let Some(pass) = self.open_mut(task).pass.take() {
+            self.gate.on_start_settled(Instant::now(), pass, started);
         }
+        self.record_gate_facts()
     }
 }

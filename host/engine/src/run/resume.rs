@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use retrial_core::schedule::{Schedule, State, Status};
 
-use super::{Book, Settings};
+use super::{Journal, Settings};
 use crate::{
     identity,
     journal::{self, FORMAT, Fact, Place},
@@ -20,12 +20,12 @@ use crate::{
 /// Returns the state in which each task begins.
 ///
 /// Any of these writes may be the last. What is reopened is due at the next resume too, and so is all that needs it.
-pub(super) fn record_plan(settings: &Settings, book: &mut Book) -> Result<Vec<State>, journal::Error> {
+pub(super) fn record_plan(settings: &Settings, journal: &mut Journal) -> Result<Vec<State>, journal::Error> {
     let Settings { plan, file, source, place, rerun, rerun_ignored, .. } = settings;
-    let can_adopt = settings.backend.outlives_host() && book.record.place != Some(Place::Local);
-    let (run, folder) = (book.record.run.clone(), source.parent().unwrap_or(Path::new("")));
+    let can_adopt = settings.backend.outlives_host() && journal.record.place != Some(Place::Local);
+    let (run, folder) = (journal.record.run.clone(), source.parent().unwrap_or(Path::new("")));
     let source = Some(source.to_string_lossy().into_owned());
-    book.write(Fact::Began { format: FORMAT, run, file: file.clone(), source, place: place.clone() })?;
+    journal.write(Fact::Began { format: FORMAT, run, file: file.clone(), source, place: place.clone() })?;
 
     let members: Vec<_> = plan.groups.iter().map(|_| std::cell::OnceCell::new()).collect();
     for ((number, group), needs) in plan.groups.iter().enumerate().zip(plan.graph.whole_needs()) {
@@ -33,7 +33,7 @@ pub(super) fn record_plan(settings: &Settings, book: &mut Book) -> Result<Vec<St
             |&needed: &usize| members[needed].get_or_init(|| identity::members(&plan.groups[needed])).as_str();
         let mut needs: Vec<_> = needs.iter().map(members_of).collect();
         needs.sort_unstable();
-        book.write(Fact::Planned {
+        journal.write(Fact::Planned {
             group: group.name.clone(),
             tasks: (0..plan.graph.tasks_of(number).len()).map(|index| group.task_name(index)).collect(),
             setup: group.setup.clone(),
@@ -49,10 +49,10 @@ pub(super) fn record_plan(settings: &Settings, book: &mut Book) -> Result<Vec<St
         let abandons = task.open_launch().is_some() && !can_adopt;
         if is_void || is_due { reopening(task) } else { Vec::from_iter(abandons.then(|| cancelling(task))) }
     };
-    let facts: Vec<_> = book.record.tasks().zip(plan.tasks()).flat_map(mend).collect();
-    facts.into_iter().try_for_each(|fact| book.write(fact))?;
-    outdated(settings, &book.record).into_iter().try_for_each(|fact| book.write(fact))?;
-    Ok(states(settings, &book.record))
+    let facts: Vec<_> = journal.record.tasks().zip(plan.tasks()).flat_map(mend).collect();
+    facts.into_iter().try_for_each(|fact| journal.write(fact))?;
+    outdated(settings, &journal.record).into_iter().try_for_each(|fact| journal.write(fact))?;
+    Ok(states(settings, &journal.record))
 }
 
 /// Reopens the tasks whose needs will have run after them.

@@ -1,25 +1,27 @@
 //! Runs launches as pods.
 //!
-//! One watch sends the news of each pod to that pod's own task, which first follows it to a verdict
-//! and then, when told to, removes it. A pod of the run that has no such task is a stray, and gets
-//! one that only removes it.
+//! Each pod has a task of its own, which follows it to a verdict and then, when told to, removes it. One watch sends
+//! each state of a pod to that task. A pod of the run that has no task is a stray, and gets one that only removes it.
 
 mod create;
 mod follower;
-mod latest;
 mod log;
 mod registry;
 mod removal;
-mod watcher;
 
 use std::{
+    collections::HashSet,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use futures::future::{BoxFuture, join_all};
 use k8s_openapi::api::core::v1::Pod;
-use kube::{ResourceExt, core::ObjectList};
+use kube::{
+    Api, ResourceExt,
+    core::ObjectList,
+    runtime::watcher::{Config, Event},
+};
 use retrial_core::text::printable;
 use retrial_engine::backend::{Adoption, Backend, Launch, Logs, Refusal, Reporter};
 use tokio::{
@@ -28,17 +30,18 @@ use tokio::{
 };
 
 use self::{
-    registry::{Existence, News, Run},
-    removal::{Progress, STUCK_AFTER},
+    registry::{Existence, Message, Registry, Removal},
+    removal::{STUCK_AFTER, deliver},
 };
 use crate::{
     cluster::{Cluster, Retries},
     fault::Fault,
+    watch::watch,
 };
 
 /// The backend that runs each launch as a pod in the cluster's namespace.
 pub struct Pods {
-    run: Arc<Run>,
+    registry: Arc<Registry>,
     watcher: OnceLock<JoinHandle<()>>,
 }
 
@@ -46,24 +49,24 @@ impl Pods {
     /// The backend of one run, whose id must be fit for a label's value. A pod that was accepted and
     /// has not appeared within `creation_timeout` has failed.
     pub fn new(cluster: Cluster, run_id: &str, logs: Logs, creation_timeout: Duration) -> Self {
-        Self { run: Arc::new(Run::new(cluster, run_id, logs, creation_timeout)), watcher: OnceLock::new() }
+        Self { registry: Arc::new(Registry::new(cluster, run_id, logs, creation_timeout)), watcher: OnceLock::new() }
     }
 
     /// Removes every pod of the run, and returns those that would not go.
     async fn sweep(&self) -> Result<Vec<Pod>, Fault> {
         // A removal that is still under way may be keeping the log of a pod that has gone.
-        join_all(self.run.names().iter().map(|name| self.remove(name))).await;
+        join_all(self.registry.names().iter().map(|name| self.remove(name))).await;
         let found = self.list().await?;
         if found.is_empty() {
             return Ok(found);
         }
         let removals = found.into_iter().map(|pod| async {
             let name = pod.name_any();
-            self.run.deliver(&name, News::Seen(Arc::new(pod)));
+            deliver(&self.registry, Arc::new(pod));
             self.remove(&name).await;
             // The server has just answered, so a removal that was stuck deserves another try.
-            if let Some(mut progress) = self.run.dismiss(&name) {
-                timeout(STUCK_AFTER, progress.wait_for(|now| *now == Progress::Done)).await.ok();
+            if let Some(mut removal) = self.registry.remove(&name) {
+                timeout(STUCK_AFTER, removal.wait_for(|now| *now == Removal::Done)).await.ok();
             }
         });
         join_all(removals).await;
@@ -71,10 +74,10 @@ impl Pods {
     }
 
     async fn list(&self) -> Result<Vec<Pod>, Fault> {
-        let path = self.run.cluster.path(&format!("pods?labelSelector={}", self.run.selector()));
+        let path = self.registry.cluster.path(&format!("pods?labelSelector={}", self.registry.selector()));
         let mut retries = Retries::default();
         loop {
-            match self.run.cluster.get::<ObjectList<Pod>>(&path).await {
+            match self.registry.cluster.get::<ObjectList<Pod>>(&path).await {
                 Err(fault) if fault.is_passing() && retries.failing_for() < STUCK_AFTER => {
                     sleep(retries.after(&fault).min(STUCK_AFTER / 4)).await;
                 }
@@ -91,30 +94,30 @@ impl Backend for Pods {
 
     fn begin(&self, open: Vec<Adoption>) {
         for Adoption { launch, reporter, created } in open {
-            self.run.enrol(&launch, reporter);
-            self.run.note(&launch.name, if created { Existence::Certain } else { Existence::Possible });
+            follower::start(&self.registry, &launch, reporter);
+            self.registry.set_existence(&launch.name, if created { Existence::Certain } else { Existence::Possible });
         }
-        // Only now, or the adopted pods would pass for strays.
-        self.watcher.get_or_init(|| tokio::spawn(watcher::watch(self.run.clone())));
+        // The watch starts last, or it would take the adopted pods for strays.
+        self.watcher.get_or_init(|| tokio::spawn(watch_pods(self.registry.clone())));
     }
 
     fn create(&self, launch: Arc<Launch>, reporter: Reporter) -> BoxFuture<'_, Result<(), Refusal>> {
-        Box::pin(async move { create::request(&self.run, &launch, reporter).await })
+        Box::pin(async move { create::request(&self.registry, &launch, reporter).await })
     }
 
     fn admits(&self, launch: Launch) -> BoxFuture<'_, bool> {
         Box::pin(async move {
-            let Ok(pod) = crate::pod::build(&launch, &self.run.id) else { return false };
-            self.run.cluster.admits(&pod).await
+            let Ok(pod) = crate::pod::build(&launch, &self.registry.run) else { return false };
+            self.registry.cluster.admits(&pod).await
         })
     }
 
     fn remove(&self, name: &str) -> BoxFuture<'_, ()> {
-        let progress = self.run.dismiss(name);
+        let removal = self.registry.remove(name);
         Box::pin(async move {
-            if let Some(mut progress) = progress {
+            if let Some(mut removal) = removal {
                 // A stuck removal goes on by itself. To wait for it would hang Ctrl-C on a dead cluster.
-                progress.wait_for(|now| *now != Progress::Working).await.ok();
+                removal.wait_for(|now| *now != Removal::Working).await.ok();
             }
         })
     }
@@ -128,7 +131,7 @@ impl Backend for Pods {
                 Ok(left) => describe_left(&left),
                 Err(fault) => format!("pods of this run may be left, as the cluster cannot list them ({fault})"),
             };
-            let (kubectl, selector) = (self.run.cluster.kubectl(), self.run.selector());
+            let (kubectl, selector) = (self.registry.cluster.kubectl(), self.registry.selector());
             Err(format!("{}. To remove them: {kubectl} delete pods -l {selector}", printable(&trouble)))
         })
     }
@@ -137,8 +140,29 @@ impl Backend for Pods {
 impl Drop for Pods {
     fn drop(&mut self) {
         self.watcher.get().inspect(|watcher| watcher.abort());
-        self.run.forget_all();
+        self.registry.forget_all();
     }
+}
+
+async fn watch_pods(registry: Arc<Registry>) {
+    let slim = |mut pod: Pod| {
+        // The larger half of a pod, and of no use here.
+        pod.metadata.managed_fields = None;
+        Arc::new(pod)
+    };
+    let mut listed = HashSet::new();
+    let on_event = |event: Event<Pod>| match event {
+        Event::Init => listed.clear(),
+        Event::InitApply(pod) => {
+            listed.insert(pod.name_any());
+            deliver(&registry, slim(pod));
+        }
+        Event::InitDone => registry.compare_with(&listed),
+        Event::Apply(pod) => deliver(&registry, slim(pod)),
+        Event::Delete(pod) => registry.send(&pod.name_any(), Message::Deleted(slim(pod))),
+    };
+    let (cluster, ours) = (&registry.cluster, Config::default().labels(&registry.selector()));
+    watch(cluster, |client| Api::namespaced(client, cluster.namespace()), ours, "the run's pods", on_event).await;
 }
 
 fn describe_left(pods: &[Pod]) -> String {

@@ -1,24 +1,20 @@
-//! What the tasks of one run share: above all, which pod's news goes to which task.
+//! The pods of one run by name, each with the mailbox of the task that has it.
 
 use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, Mutex, MutexGuard},
+    collections::{HashMap, HashSet, hash_map},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
-use retrial_engine::backend::{Launch, Logs, Reporter};
+use retrial_engine::backend::Logs;
 use tokio::sync::{mpsc, watch};
 
-use super::{
-    follower::Follower,
-    removal::{Progress, Removal},
-};
-use crate::{cluster::Cluster, pod::RUN_LABEL, refusal::Sorter};
+use crate::{cluster::Cluster, create::Creator, locked, pod::RUN_LABEL};
 
 /// What a pod's task is told.
-pub(super) enum News {
+pub(super) enum Message {
     /// A create is about to be sent.
     Requested,
     /// The server said that it made the pod.
@@ -27,13 +23,25 @@ pub(super) enum News {
     Seen(Arc<Pod>),
     /// The pod as it last was.
     Deleted(Arc<Pod>),
-    /// A list lacked the pod. That proves nothing, since the pod may be younger than the list.
+    /// A list lacked the pod.
     Unlisted,
     /// The pod is to be removed.
-    Dismissed { may_exist: bool },
+    Remove { may_exist: bool },
 }
 
-pub(super) type Inbox = mpsc::UnboundedReceiver<News>;
+/// How the removal of a pod goes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Removal {
+    Working,
+    Stuck,
+    Done,
+}
+
+/// The ends of the channels that a pod's task holds.
+pub(super) struct Mailbox {
+    pub messages: mpsc::UnboundedReceiver<Message>,
+    pub removal: watch::Sender<Removal>,
+}
 
 /// Whether a launch's pod was ever created.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,126 +56,127 @@ pub(super) enum Existence {
     Certain,
 }
 
-struct Entry {
-    news: mpsc::UnboundedSender<News>,
-    progress: watch::Receiver<Progress>,
+struct Registration {
+    messages: mpsc::UnboundedSender<Message>,
+    removal: watch::Receiver<Removal>,
     existence: Existence,
-    dismissed: bool,
+    is_being_removed: bool,
 }
 
-impl Entry {
-    fn new(existence: Existence, dismissed: bool) -> (Self, Inbox, watch::Sender<Progress>) {
-        let ((news, inbox), (report, progress)) = (mpsc::unbounded_channel(), watch::channel(Progress::Working));
-        (Self { news, progress, existence, dismissed }, inbox, report)
+impl Registration {
+    fn new(existence: Existence, is_being_removed: bool) -> (Self, Mailbox) {
+        let ((sender, messages), (removal, receiver)) = (mpsc::unbounded_channel(), watch::channel(Removal::Working));
+        (Self { messages: sender, removal: receiver, existence, is_being_removed }, Mailbox { messages, removal })
     }
 
-    fn tell(&self, news: News) {
-        // A task that has ended has no more use for news.
-        self.news.send(news).ok();
+    fn send(&mut self, message: Message) {
+        if matches!(message, Message::Seen(_) | Message::Deleted(_)) {
+            self.existence = Existence::Certain;
+        }
+        // A task that has ended has no use for it.
+        self.messages.send(message).ok();
     }
 }
 
-pub(super) struct Run {
+pub(super) struct Registry {
     pub cluster: Cluster,
-    pub id: String,
+    pub creator: Creator,
+    /// The run's id.
+    pub run: String,
     pub logs: Logs,
     pub creation_timeout: Duration,
     /// Whether the run's pods have been listed yet.
     pub listed: watch::Sender<bool>,
-    pub sorter: Mutex<Sorter>,
-    /// By the pod's name. An entry lasts as long as its task.
-    entries: Mutex<HashMap<String, Entry>>,
+    /// A pod is here for as long as its task runs.
+    pods: Mutex<HashMap<String, Registration>>,
 }
 
-impl Run {
-    pub(super) fn new(cluster: Cluster, id: &str, logs: Logs, creation_timeout: Duration) -> Self {
-        let (listed, sorter, entries) = Default::default();
-        Self { cluster, id: id.to_owned(), logs, creation_timeout, listed, sorter, entries }
+impl Registry {
+    pub(super) fn new(cluster: Cluster, run: &str, logs: Logs, creation_timeout: Duration) -> Self {
+        let (creator, (listed, pods)) = (Creator::strict(cluster.clone()), Default::default());
+        Self { cluster, creator, run: run.to_owned(), logs, creation_timeout, listed, pods }
     }
 
     pub(super) fn selector(&self) -> String {
-        format!("{RUN_LABEL}={}", self.id)
+        format!("{RUN_LABEL}={}", self.run)
     }
 
     pub(super) fn owns(&self, pod: &Pod) -> bool {
-        pod.labels().get(RUN_LABEL) == Some(&self.id)
+        pod.labels().get(RUN_LABEL) == Some(&self.run)
     }
 
-    /// Gives the launch a task unless it has one. None while an earlier pod of its name is being removed.
-    pub(super) fn enrol(self: &Arc<Self>, launch: &Launch, reporter: Reporter) -> Option<Existence> {
-        let mut entries = self.entries();
-        let entry = entries.entry(launch.name.clone()).or_insert_with(|| {
-            let (entry, inbox, progress) = Entry::new(Existence::No, false);
-            tokio::spawn(Follower::new(self.clone(), launch, reporter, inbox, progress).follow());
-            entry
-        });
-        Some(entry.existence).filter(|_| !entry.dismissed)
+    /// Gives the mailbox for a new task, unless the name has a task already.
+    pub(super) fn add_launch(&self, name: &str) -> Option<Mailbox> {
+        let mut pods = locked(&self.pods);
+        let hash_map::Entry::Vacant(place) = pods.entry(name.to_owned()) else { return None };
+        let (registration, mailbox) = Registration::new(Existence::No, false);
+        place.insert(registration);
+        Some(mailbox)
     }
 
-    /// Records what a request has shown. Certainty is never taken back.
-    pub(super) fn note(&self, name: &str, existence: Existence) {
-        if let Some(entry) = self.entries().get_mut(name).filter(|entry| entry.existence != Existence::Certain) {
-            entry.existence = existence;
+    /// Sends a pod's state to its task. A pod that has none is a stray, and the result is the mailbox for removing it.
+    pub(super) fn send_or_add_stray(&self, pod: &Arc<Pod>) -> Option<Mailbox> {
+        match locked(&self.pods).entry(pod.name_any()) {
+            hash_map::Entry::Occupied(mut known) => {
+                known.get_mut().send(Message::Seen(pod.clone()));
+                None
+            }
+            hash_map::Entry::Vacant(place) => {
+                let (registration, mailbox) = Registration::new(Existence::Certain, true);
+                place.insert(registration);
+                Some(mailbox)
+            }
+        }
+    }
+
+    pub(super) fn send(&self, name: &str, message: Message) {
+        if let Some(pod) = locked(&self.pods).get_mut(name) {
+            pod.send(message);
+        }
+    }
+
+    /// None while a pod of the name is being removed.
+    pub(super) fn existence(&self, name: &str) -> Option<Existence> {
+        locked(&self.pods).get(name).filter(|pod| !pod.is_being_removed).map(|pod| pod.existence)
+    }
+
+    /// Records what a request has shown. `Certain` is never taken back.
+    pub(super) fn set_existence(&self, name: &str, existence: Existence) {
+        if let Some(pod) = locked(&self.pods).get_mut(name).filter(|pod| pod.existence != Existence::Certain) {
+            pod.existence = existence;
             if existence == Existence::Certain {
-                entry.tell(News::Accepted);
+                pod.send(Message::Accepted);
             }
         }
     }
 
-    pub(super) fn exists(&self, name: &str) -> bool {
-        self.entries().get(name).is_some_and(|entry| entry.existence == Existence::Certain)
-    }
-
-    pub(super) fn deliver(self: &Arc<Self>, name: &str, news: News) {
-        let mut entries = self.entries();
-        match (entries.get_mut(name), news) {
-            (Some(entry), news) => {
-                if matches!(news, News::Seen(_) | News::Deleted(_)) {
-                    entry.existence = Existence::Certain;
-                }
-                entry.tell(news);
-            }
-            (None, News::Seen(pod)) => {
-                tracing::info!(pod = name, "removing a stray pod of this run");
-                let (entry, inbox, progress) = Entry::new(Existence::Certain, true);
-                entries.insert(name.to_owned(), entry);
-                tokio::spawn(Removal::of_stray(self.clone(), pod, inbox, progress).remove(true));
-            }
-            (None, _) => {}
-        }
-    }
-
-    /// A watch that starts anew says nothing of the pods that went while it was broken.
+    /// Tells each pod that a new list lacks. The watch has no event for a pod that went while it was broken.
     pub(super) fn compare_with(&self, listed: &HashSet<String>) {
-        let entries = self.entries();
-        entries.iter().filter(|(name, _)| !listed.contains(*name)).for_each(|(_, entry)| entry.tell(News::Unlisted));
+        let mut pods = locked(&self.pods);
+        pods.iter_mut().filter(|(name, _)| !listed.contains(*name)).for_each(|(_, pod)| pod.send(Message::Unlisted));
         self.listed.send_replace(true);
     }
 
     /// Has the pod removed, and returns how that goes.
-    pub(super) fn dismiss(&self, name: &str) -> Option<watch::Receiver<Progress>> {
-        let mut entries = self.entries();
-        let entry = entries.get_mut(name)?;
-        if !std::mem::replace(&mut entry.dismissed, true) {
-            entry.tell(News::Dismissed { may_exist: entry.existence != Existence::No });
+    pub(super) fn remove(&self, name: &str) -> Option<watch::Receiver<Removal>> {
+        let mut pods = locked(&self.pods);
+        let pod = pods.get_mut(name)?;
+        if !std::mem::replace(&mut pod.is_being_removed, true) {
+            pod.send(Message::Remove { may_exist: pod.existence != Existence::No });
         }
-        Some(entry.progress.clone())
+        Some(pod.removal.clone())
     }
 
     pub(super) fn names(&self) -> Vec<String> {
-        self.entries().keys().cloned().collect()
+        locked(&self.pods).keys().cloned().collect()
     }
 
     pub(super) fn forget(&self, name: &str) {
-        self.entries().remove(name);
+        locked(&self.pods).remove(name);
     }
 
-    /// Closes every inbox, which ends the tasks.
+    /// Closes every mailbox, which ends the tasks.
     pub(super) fn forget_all(&self) {
-        self.entries().clear();
-    }
-
-    fn entries(&self) -> MutexGuard<'_, HashMap<String, Entry>> {
-        crate::locked(&self.entries)
+        locked(&self.pods).clear();
     }
 }

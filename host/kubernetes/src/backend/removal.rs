@@ -6,21 +6,18 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use retrial_core::{text::printable, units::duration};
 use serde_json::{Value, json};
-use tokio::{
-    sync::watch,
-    time::{Instant, sleep, timeout_at},
-};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    latest::LatestPod,
     log::Log,
-    registry::{Inbox, News, Run},
+    registry::{Mailbox, Message, Registry, Removal},
 };
-use crate::pod::status::{has_ended, is_running, is_terminated, statuses};
 use crate::{
     cluster::Retries,
     fault::Fault,
     observe::{Verdict, snapshot, task_container},
+    pod::status::{has_ended, is_running, is_terminated, statuses},
+    tracker::Tracker,
 };
 
 /// The seconds that a running pod gets to stop in, unless its template says otherwise.
@@ -29,7 +26,7 @@ const STOP_SECONDS: u64 = 5;
 const DEFAULT_STOP_SECONDS: u64 = 30;
 /// How long after its time a pod may take to go before it is forced: its node may be dead.
 const OVERDUE: Duration = Duration::from_secs(15);
-/// How long a finalizer that someone else added is waited for, and the watch's last word.
+/// How long a finalizer that someone else added is waited for, and how long the watch gets to show a deletion.
 const LINGER: Duration = Duration::from_secs(10);
 /// Nobody is kept waiting for a removal whose requests have failed for this long.
 pub(super) const STUCK_AFTER: Duration = Duration::from_secs(20);
@@ -37,70 +34,57 @@ pub(super) const STUCK_AFTER: Duration = Duration::from_secs(20);
 const LOG_TRIES: u32 = 7;
 const LOG_PATIENCE: Duration = Duration::from_secs(15);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
-    Working,
-    Stuck,
-    Done,
-}
-
-/// One pod, with all that it takes to remove it.
-pub(super) struct Removal {
-    pub run: Arc<Run>,
+/// One pod of the run, with all that it takes to remove it.
+pub(super) struct RunPod {
+    pub registry: Arc<Registry>,
     pub name: String,
-    pub inbox: Inbox,
-    pub latest: LatestPod,
+    pub mailbox: Mailbox,
+    pub tracker: Tracker,
     /// Whose log is kept.
     pub container: Option<String>,
     log: Log,
-    /// Whether the log is whole, or past getting.
+    /// Whether the log is complete, or cannot be had.
     log_settled: bool,
     stop_seconds: u64,
-    progress: watch::Sender<Progress>,
 }
 
-impl Removal {
-    pub(super) fn new(
-        run: Arc<Run>,
-        name: &str,
-        own_stop_seconds: Option<u64>,
-        inbox: Inbox,
-        progress: watch::Sender<Progress>,
-    ) -> Self {
+/// Sends a pod's state to the task that has the pod. If none has, the pod is a stray, and is removed.
+pub(super) fn deliver(registry: &Arc<Registry>, pod: Arc<Pod>) {
+    let Some(mailbox) = registry.send_or_add_stray(&pod) else { return };
+    tracing::info!(pod = pod.name_any(), "removing a stray pod of this run");
+    let seconds = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds?.try_into().ok());
+    let own_seconds = seconds.filter(|seconds| *seconds != DEFAULT_STOP_SECONDS);
+    let mut stray = RunPod::new(registry.clone(), &pod.name_any(), own_seconds, mailbox);
+    stray.log_settled = stray.log.has_file() && has_ended(&pod);
+    stray.tracker.see(pod);
+    tokio::spawn(stray.remove(true));
+}
+
+impl RunPod {
+    pub(super) fn new(registry: Arc<Registry>, name: &str, stop_seconds: Option<u64>, mailbox: Mailbox) -> Self {
         Self {
-            log: Log::new(run.cluster.clone(), name, run.logs.of(name)),
-            run,
+            log: Log::new(registry.cluster.clone(), name, registry.logs.of(name)),
+            registry,
             name: name.to_owned(),
-            inbox,
-            latest: LatestPod::default(),
+            mailbox,
+            tracker: Tracker::default(),
             container: None,
             log_settled: false,
-            stop_seconds: own_stop_seconds.unwrap_or(STOP_SECONDS),
-            progress,
+            stop_seconds: stop_seconds.unwrap_or(STOP_SECONDS),
         }
     }
 
-    pub(super) fn of_stray(run: Arc<Run>, pod: Arc<Pod>, inbox: Inbox, progress: watch::Sender<Progress>) -> Self {
-        let seconds = pod.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds?.try_into().ok());
-        let own = seconds.filter(|seconds| *seconds != DEFAULT_STOP_SECONDS);
-        let mut removal = Self::new(run, &pod.name_any(), own, inbox, progress);
-        removal.log_settled = removal.log.has_file() && has_ended(&pod);
-        removal.latest.see(pod);
-        removal
-    }
-
-    /// Reads the pod afresh, and says whether it is there.
-    pub(super) async fn read(&mut self) -> Result<bool, Fault> {
-        match self.run.cluster.find_pod(&self.name).await?.filter(|pod| self.run.owns(pod)) {
-            Some(pod) => _ = self.latest.see(Arc::new(pod)),
-            None => self.latest.miss(),
+    async fn read(&mut self) -> Result<(), Fault> {
+        match self.registry.cluster.find_pod(&self.name).await?.filter(|pod| self.registry.owns(pod)) {
+            Some(pod) => _ = self.tracker.see(Arc::new(pod)),
+            None => self.tracker.see_missing(),
         }
-        Ok(self.latest.present().is_some())
+        Ok(())
     }
 
     pub(super) async fn remove(mut self, may_exist: bool) {
         let mut retries = Retries::default();
-        while may_exist && self.latest.last().is_none() {
+        while may_exist && self.tracker.last().is_none() {
             match self.read().await {
                 Err(fault) if fault.is_passing() => self.pause(&mut retries, &fault).await,
                 _ => break,
@@ -115,46 +99,46 @@ impl Removal {
         self.retire().await;
     }
 
-    /// Stays for as long as late news of the pod could make it pass for a stray.
+    /// Stays registered until the watch has shown the deletion, or a late state would be taken for a stray pod.
     async fn retire(mut self) {
-        let removed = self.latest.last().map(|pod| pod.uid());
-        if self.latest.may_echo() {
-            self.progress.send_replace(Progress::Done);
+        let removed = self.tracker.last().map(|pod| pod.uid());
+        if self.tracker.is_watched() {
+            self.mailbox.removal.send_replace(Removal::Done);
             let deadline = Instant::now() + LINGER;
-            while self.latest.may_echo() && self.hear(deadline).await {}
+            while self.tracker.is_watched() && self.receive(deadline).await {}
         }
-        self.run.forget(&self.name);
-        while self.hear(Instant::now()).await {}
-        if let Some(namesake) = self.latest.present().filter(|pod| Some(pod.uid()) != removed) {
-            self.run.deliver(&self.name, News::Seen(namesake));
+        self.registry.forget(&self.name);
+        while self.receive(Instant::now()).await {}
+        if let Some(namesake) = self.tracker.present().filter(|pod| Some(pod.uid()) != removed) {
+            deliver(&self.registry, namesake.clone());
         }
-        self.progress.send_replace(Progress::Done);
+        self.mailbox.removal.send_replace(Removal::Done);
     }
 
     async fn delete(&mut self) -> Result<(), Fault> {
-        let Some(pod) = self.latest.present() else { return Ok(()) };
-        if !has_ended(&pod) && self.stop_seconds > 0 {
+        let Some(pod) = self.tracker.present() else { return Ok(()) };
+        if !has_ended(pod) && self.stop_seconds > 0 {
             self.request_deletion(self.stop_seconds).await?;
             let deadline = Instant::now() + Duration::from_secs(self.stop_seconds).min(duration::LONGEST) + OVERDUE;
-            while self.latest.present().is_some_and(|pod| !has_ended(&pod)) && self.hear(deadline).await {}
+            while self.tracker.present().is_some_and(|pod| !has_ended(pod)) && self.receive(deadline).await {}
             self.log.finish().await;
         }
         // With no grace the pod goes now, and not when its kubelet comes round to it: quota is free at once.
         self.request_deletion(0).await?;
         let deadline = Instant::now() + LINGER;
-        while self.latest.present().is_some() && self.hear(deadline).await {}
+        while self.tracker.present().is_some() && self.receive(deadline).await {}
         Ok(())
     }
 
     async fn request_deletion(&mut self, grace_seconds: u64) -> Result<(), Fault> {
-        let path = self.run.cluster.path(&format!("pods/{}", self.name));
+        let path = self.registry.cluster.pod_path(&self.name);
         let mut retries = Retries::default();
-        while let Some(pod) = self.latest.present() {
+        while let Some(pod) = self.tracker.present() {
             let options = json!({"gracePeriodSeconds": grace_seconds, "preconditions": {"uid": pod.uid()}});
-            match self.run.cluster.delete(&path, &options).await {
+            match self.registry.cluster.delete(&path, &options).await {
                 Ok(reply) if is_held(&reply) => break,
-                Ok(_) => self.latest.miss(),
-                Err(fault) if fault.code() == Some(404) => self.latest.miss(),
+                Ok(_) => self.tracker.see_missing(),
+                Err(fault) if fault.code() == Some(404) => self.tracker.see_missing(),
                 // Another pod has the name now, or a write came between.
                 Err(fault) if fault.code() == Some(409) => {
                     self.pause(&mut retries, &fault).await;
@@ -164,16 +148,16 @@ impl Removal {
                 Err(fault) => return Err(fault),
             }
         }
-        self.progress.send_replace(Progress::Working);
+        self.mailbox.removal.send_replace(Removal::Working);
         Ok(())
     }
 
-    /// Takes in the next news, and says whether any came in time.
-    async fn hear(&mut self, deadline: Instant) -> bool {
-        match timeout_at(deadline, self.inbox.recv()).await {
-            Ok(Some(News::Seen(pod))) => _ = self.latest.see(pod),
-            Ok(Some(News::Deleted(pod))) => self.latest.see_deleted(pod),
-            Ok(Some(News::Unlisted)) if self.latest.present().is_some() => _ = self.read().await,
+    /// Takes in the next message, and says whether one came in time.
+    async fn receive(&mut self, deadline: Instant) -> bool {
+        match timeout_at(deadline, self.mailbox.messages.recv()).await {
+            Ok(Some(Message::Seen(pod))) => _ = self.tracker.see(pod),
+            Ok(Some(Message::Deleted(pod))) => self.tracker.see_deleted(pod),
+            Ok(Some(Message::Unlisted)) if self.tracker.present().is_some() => _ = self.read().await,
             Ok(Some(_)) => {}
             Ok(None) | Err(_) => return false,
         }
@@ -186,14 +170,14 @@ impl Removal {
         let stuck = Instant::now() + STUCK_AFTER.saturating_sub(retries.failing_for());
         if stuck < wake {
             tokio::time::sleep_until(stuck).await;
-            self.progress.send_replace(Progress::Stuck);
+            self.mailbox.removal.send_replace(Removal::Stuck);
         }
         sleep(wake.saturating_duration_since(Instant::now())).await;
     }
 
     /// The container whose log is kept, if it can have one: a pod's first status may still be on its way.
     fn logged_container(&self) -> Option<String> {
-        let pod = self.latest.last()?;
+        let pod = self.tracker.last()?;
         pod.spec.as_ref()?.node_name.as_ref()?;
         self.container.clone().or_else(|| match snapshot(pod, None, jiff::Timestamp::now()).verdict() {
             Some(Verdict::Failed(failure)) if failure.container.is_some() => failure.container.clone(),
@@ -207,17 +191,17 @@ impl Removal {
 
     /// Follows the log, if its container runs.
     pub(super) fn follow_log(&mut self) {
-        let (Some(pod), Some(container)) = (self.latest.present(), self.logged_container()) else { return };
-        if statuses(&pod).any(|status| status.name == container && is_running(status)) {
+        let (Some(pod), Some(container)) = (self.tracker.present(), self.logged_container()) else { return };
+        if statuses(pod).any(|status| status.name == container && is_running(status)) {
             self.log.follow(&container);
         }
     }
 
-    /// Copies the log as it stands. Outlasts an API server that is down, but not a node that is.
+    /// Copies the log as it stands. It waits for an API server that is down, but gives up on a node that is.
     pub(super) async fn keep_log(&mut self) {
         let Some(container) = self.logged_container() else { return };
         let (mut retries, mut failures, mut wasted) = (Retries::default(), 0, Duration::ZERO);
-        while let Some(pod) = self.latest.present().filter(|_| !self.log_settled) {
+        while let Some(pod) = self.tracker.present().filter(|_| !self.log_settled).cloned() {
             let start = Instant::now();
             let fault = match self.log.fetch(&container).await {
                 Err(fault) if fault.is_passing() => fault,
@@ -239,7 +223,7 @@ impl Removal {
                 self.pause(&mut retries, &fault).await;
             }
         }
-        self.progress.send_replace(Progress::Working);
+        self.mailbox.removal.send_replace(Removal::Working);
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use retrial_core::text::printable;
 use retrial_engine::{
-    backend::{Launch, Obstacle, Refusal},
+    backend::{Launch, Obstacle, PassingRefusal, Refusal},
     plan::{Group, Plan},
 };
 use serde_json::Value;
@@ -63,10 +63,10 @@ impl Cluster {
     }
 
     async fn check_rights(&self) -> Result<Option<String>, Error> {
-        match self.lacking(rights::NEEDED).await {
+        match self.rights_error(rights::NEEDED).await {
             Ok(Some(lacking)) => Err(lacking),
             Ok(None) => {
-                let lacking = self.lacking(rights::HELPFUL).await.ok().flatten();
+                let lacking = self.rights_error(rights::HELPFUL).await.ok().flatten();
                 Ok(lacking.map(|lacking| format!("retrial cannot always say why a pod waits: {lacking}")))
             }
             // Whoever is logged in may ask about their own rights.
@@ -92,7 +92,7 @@ impl Cluster {
                         None => Ok(Some(format!("the cluster is likely to refuse task `{task}`: {why}"))),
                     };
                 }
-                Sorted::Refused(Refusal::Passing { cause, message, .. }) => {
+                Sorted::Refused(Refusal::Passing(PassingRefusal { cause, message, .. })) => {
                     let pause = retries.after(&fault);
                     if retries.count() == MOST_REFUSALS || pause.as_secs() > 5 {
                         return Ok(Some(format!("not every `pod` was checked in advance: {message}")));

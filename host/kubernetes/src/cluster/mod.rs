@@ -6,7 +6,7 @@ mod context;
 mod log;
 mod pace;
 mod request;
-mod rights;
+pub mod rights;
 #[cfg(test)]
 mod tests;
 
@@ -98,9 +98,6 @@ impl std::fmt::Debug for Cluster {
 }
 
 impl Cluster {
-    /// How long each watch request lasts, which bounds how long a dead connection goes unnoticed.
-    pub const WATCH_SECONDS: u32 = 60;
-
     /// Reads the configuration. The server is not asked anything yet.
     pub async fn connect(mut options: Options) -> Result<Self, Error> {
         let found = config::find(&options).await?;
@@ -140,7 +137,7 @@ impl Cluster {
     /// The pod of this name, as the server gives it.
     pub async fn pod(&self, name: &str) -> Result<Value, Error> {
         check_name("pod", name)?;
-        let path = self.path(&format!("pods/{name}"));
+        let path = self.pod_path(name);
         Retries::briefly(|| self.get(&path)).await.map_err(|fault| match fault.code() {
             Some(404) => Error::NoPod { name: name.into(), namespace: self.namespace().into() },
             _ => self.error(&fault),
@@ -149,9 +146,13 @@ impl Cluster {
 
     /// The Events of the pod with this UID, as far as they can be read.
     pub async fn events(&self, uid: &str) -> Vec<Value> {
-        let path = self.path(&format!("events?fieldSelector=involvedObject.uid={uid}"));
+        let path = self.events_path(uid);
         let mut list: Value = Retries::briefly(|| self.get(&path)).await.unwrap_or_default();
         serde_json::from_value(list["items"].take()).unwrap_or_default()
+    }
+
+    pub(crate) fn events_path(&self, uid: &str) -> String {
+        self.path(&format!("events?fieldSelector=involvedObject.uid={uid}"))
     }
 
     /// kube's own client, for a single request that keeps to the pace.

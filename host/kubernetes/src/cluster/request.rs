@@ -17,7 +17,7 @@ use super::{Cluster, config};
 use crate::fault::{Fault, Rejection};
 
 const READ_TIME: Duration = Duration::from_secs(15);
-/// The server gives up on a write after 34 s. To outwait it leaves no create on its way behind our back.
+/// The server gives up on a write after 34 s. We wait longer, so that a create cannot land after we have given up.
 const WRITE_TIME: Duration = Duration::from_secs(35);
 const LONGEST_ERROR: usize = 1 << 20;
 /// Requests that are refused together share one renewal of the credentials.
@@ -29,6 +29,11 @@ impl Cluster {
         format!("/api/v1/namespaces/{}/{rest}", self.namespace())
     }
 
+    /// The path of the pod of this name.
+    pub fn pod_path(&self, name: &str) -> String {
+        self.path(&format!("pods/{name}"))
+    }
+
     /// Reads the object or list at a path.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
         self.exchange(READ_TIME, Method::GET, path, None).await
@@ -36,6 +41,10 @@ impl Cluster {
 
     /// Creates an object, and returns it as the server has it.
     pub async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
+        self.post_as(path, body).await
+    }
+
+    pub(crate) async fn post_as<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, Fault> {
         self.exchange(WRITE_TIME, Method::POST, path, Some(body)).await
     }
 
@@ -51,7 +60,7 @@ impl Cluster {
 
     /// The pod of this name, if there is one.
     pub async fn find_pod(&self, name: &str) -> Result<Option<Pod>, Fault> {
-        match self.get(&self.path(&format!("pods/{name}"))).await {
+        match self.get(&self.pod_path(name)).await {
             Err(fault) if fault.code() == Some(404) => Ok(None),
             found => found.map(Some),
         }

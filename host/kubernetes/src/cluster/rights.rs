@@ -1,43 +1,64 @@
-//! Asks the server whether the user may do all that a run does.
+//! Asks the server which rights the user lacks.
 
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Cluster, Error, Retries, quoted};
 use crate::fault::Fault;
 
-/// Verbs on a resource.
-pub(super) struct Right {
-    resource: &'static str,
-    verbs: &'static [&'static str],
+/// Verbs on a resource, as in a rule of a Role.
+#[expect(missing_docs, reason = "the fields are those of a rule")]
+pub struct Right {
+    pub group: &'static str,
+    pub resource: &'static str,
+    pub verbs: &'static [&'static str],
+    /// The one object that it is for, if not all.
+    pub name: Option<&'static str>,
+}
+
+/// The right to use these verbs on all objects of a resource.
+pub const fn right(group: &'static str, resource: &'static str, verbs: &'static [&'static str]) -> Right {
+    Right { group, resource, verbs, name: None }
 }
 
 /// What no run can do without.
-pub(super) const NEEDED: &[Right] = &[
-    Right { resource: "pods", verbs: &["create", "get", "list", "watch", "delete"] },
-    Right { resource: "pods/log", verbs: &["get"] },
-];
+pub(super) const NEEDED: &[Right] =
+    &[right("", "pods", &["create", "get", "list", "watch", "delete"]), right("", "pods/log", &["get"])];
 
 /// What only helps to say why a pod waits.
-pub(super) const HELPFUL: &[Right] = &[Right { resource: "events", verbs: &["list"] }];
+pub(super) const HELPFUL: &[Right] = &[right("", "events", &["list"])];
+
+/// A resource, and the verbs that are refused on it.
+type Lack = (&'static str, Vec<&'static str>);
+
+/// As `get, list pods, or get pods/log`.
+pub fn describe(lacking: &[Lack]) -> String {
+    let each: Vec<_> = lacking.iter().map(|(resource, verbs)| format!("{} {resource}", verbs.join(", "))).collect();
+    each.join(", or ")
+}
 
 impl Cluster {
-    /// The error that names those of `rights` that the user lacks, if any.
-    pub(super) async fn lacking(&self, rights: &[Right]) -> Result<Option<Error>, Fault> {
+    /// Those of `rights` that the user lacks in one namespace, or in all.
+    pub async fn lacking(&self, rights: &[Right], namespace: Option<&str>) -> Result<Vec<Lack>, Fault> {
         let mut lacking = Vec::new();
         for right in rights {
-            let allowed = try_join_all(right.verbs.iter().map(|verb| self.may(verb, right.resource))).await?;
+            let allowed = try_join_all(right.verbs.iter().map(|verb| self.may(verb, right, namespace))).await?;
             let verbs: Vec<_> =
                 right.verbs.iter().zip(allowed).filter(|(_, may)| !may).map(|(verb, _)| *verb).collect();
             if !verbs.is_empty() {
                 lacking.push((right.resource, verbs));
             }
         }
+        Ok(lacking)
+    }
+
+    /// The error that names those of `rights` that the user lacks, and the commands that grant them.
+    pub(super) async fn rights_error(&self, rights: &[Right]) -> Result<Option<Error>, Fault> {
+        let lacking = self.lacking(rights, Some(self.namespace())).await?;
         if lacking.is_empty() {
             return Ok(None);
         }
         let (namespace, user) = (self.namespace(), self.user().await);
-        let missing = lacking.iter().map(|(resource, verbs)| format!("{} {resource}", verbs.join(", ")));
         let commands = lacking.iter().map(|(resource, verbs)| {
             let role = format!("retrial-{}", resource.replace('/', "-"));
             format!(
@@ -48,20 +69,17 @@ impl Cluster {
         });
         Ok(Some(Error::Rights {
             namespace: namespace.into(),
-            missing: missing.collect::<Vec<_>>().join(", or "),
+            missing: describe(&lacking),
             commands: commands.collect::<Vec<_>>().join("\n"),
         }))
     }
 
-    async fn may(&self, verb: &str, resource: &str) -> Result<bool, Fault> {
-        self.may_in(json!({"namespace": self.namespace()}), verb, resource).await
-    }
-
-    /// `asked` has the namespace, group and name, as far as they are meant.
-    pub async fn may_in(&self, mut asked: Value, verb: &str, resource: &str) -> Result<bool, Fault> {
-        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-        (asked["verb"], asked["resource"], asked["subresource"]) = (verb.into(), resource.into(), subresource.into());
-        let review = json!({"spec": {"resourceAttributes": asked}});
+    async fn may(&self, verb: &str, right: &Right, namespace: Option<&str>) -> Result<bool, Fault> {
+        let (resource, subresource) = right.resource.split_once('/').unwrap_or((right.resource, ""));
+        let review = json!({"spec": {"resourceAttributes": {
+            "namespace": namespace, "group": right.group, "name": right.name,
+            "resource": resource, "subresource": subresource, "verb": verb,
+        }}});
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
         Ok(Retries::briefly(|| self.post(path, &review)).await?["status"]["allowed"] == true)
     }

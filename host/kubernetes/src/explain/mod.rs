@@ -10,9 +10,9 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use crate::{
-    events::telling,
     observe::{self, Observation, Rules},
     pod::{ATTEMPT_ANNOTATION, TASK_ANNOTATION, setup_of, status::statuses},
+    tracker::events::relevant,
 };
 
 /// Why an object cannot be classified.
@@ -76,7 +76,7 @@ impl Snapshot {
             events.iter().filter(is_ours).filter_map(|it| serde_json::from_value(it.clone()).ok()).collect();
         if !events.is_empty() {
             self.observation =
-                observe::snapshot_with(&self.pod, self.named.as_deref(), &telling(events), Timestamp::now());
+                observe::snapshot_with(&self.pod, self.named.as_deref(), &relevant(events), Timestamp::now());
         }
     }
 

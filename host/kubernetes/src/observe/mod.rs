@@ -1,6 +1,6 @@
-//! Follows a pod to its verdict. Knows nothing of the API server or the clock: the pod and the time are arguments.
+//! Classifies a pod by its states. Knows nothing of the API server or the clock: the pod and the time are arguments.
 //!
-//! `docs/classification.md` gives the order of the signals in words.
+//! `docs/reference/classification.md` gives the order of the signals in words.
 
 use std::time::Duration;
 
@@ -107,7 +107,7 @@ pub fn observe(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules)
 }
 
 /// As [`observe`], for a state from a watch. That may be behind, or replay old states, so no timer runs out by it.
-pub fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
+pub(crate) fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
     let next = observe(previous, pod, now, rules);
     match previous.deadline.filter(|end| *end <= now && next.verdict.is_some()) {
         Some(deadline) => observe(previous, pod, deadline - Duration::from_millis(1), rules),
@@ -218,6 +218,12 @@ impl Observation {
             next.conclude(view.interrupted_by(failure.saying(message)));
         }
         next
+    }
+
+    /// Gives a failure that no state of the pod shows.
+    pub(crate) fn failed(mut self, failure: Failure) -> Self {
+        self.conclude(Verdict::Failed(failure));
+        self
     }
 
     fn is_of_another_pod_than(&self, pod: &Pod) -> bool {

@@ -8,6 +8,11 @@ pub fn statuses(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     lists.flatten().flatten()
 }
 
+/// The pod's phase, or nothing if it has no status yet.
+pub fn phase(pod: &Pod) -> &str {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or_default()
+}
+
 /// Whether the container runs.
 pub fn is_running(status: &ContainerStatus) -> bool {
     status.state.as_ref().is_some_and(|state| state.running.is_some())
@@ -20,8 +25,24 @@ pub fn is_terminated(status: &ContainerStatus) -> bool {
 
 /// Whether nothing in the pod runs or will run.
 pub(crate) fn has_ended(pod: &Pod) -> bool {
-    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
     let listed = pod.status.as_ref().and_then(|status| status.container_statuses.as_ref());
-    matches!(phase, Some("Succeeded" | "Failed"))
+    matches!(phase(pod), "Succeeded" | "Failed")
         || (listed.is_some_and(|listed| !listed.is_empty()) && statuses(pod).all(is_terminated))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_pod_has_ended_only_when_its_sidecars_have() {
+        let ended = |status: Value| has_ended(&serde_json::from_value(json!({"status": status})).unwrap());
+        let (done, running) = (json!({"state": {"terminated": {"exitCode": 0}}}), json!({"state": {"running": {}}}));
+        assert!(ended(json!({"phase": "Failed"})));
+        assert!(ended(json!({"phase": "Running", "containerStatuses": [done]})));
+        assert!(!ended(json!({"phase": "Running", "containerStatuses": [done], "initContainerStatuses": [running]})));
+        assert!(!ended(json!({"phase": "Pending", "initContainerStatuses": [done]})));
+    }
 }

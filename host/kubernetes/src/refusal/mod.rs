@@ -12,7 +12,7 @@ use retrial_core::{
     reason,
     units::quantity,
 };
-use retrial_engine::backend::{Obstacle, Refusal};
+use retrial_engine::backend::{Obstacle, PassingRefusal, Refusal};
 
 use crate::fault::{Fault, Rejection};
 
@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a failed create means.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Sorted {
+pub(crate) enum Sorted {
     /// A pod of this name exists, probably from an earlier request whose reply was lost.
     Exists,
     /// The pod was refused.
@@ -30,7 +30,7 @@ pub enum Sorted {
 
 /// Sorts the failed creates of one namespace.
 #[derive(Debug, Default)]
-pub struct Sorter {
+pub(crate) struct Sorter {
     /// When each cause that is retried only briefly was first met. All launches share the wait,
     /// since in Backoff a launch's second request may be a long time coming.
     first_met: HashMap<String, Instant>,
@@ -38,7 +38,7 @@ pub struct Sorter {
 
 impl Sorter {
     /// What `fault`, met at `now`, means for the launch.
-    pub fn sort(&mut self, fault: &Fault, now: Instant) -> Sorted {
+    pub(crate) fn sort(&mut self, fault: &Fault, now: Instant) -> Sorted {
         Sorted::Refused(match fault {
             Fault::Rejected(rejection) if rejection.reason == "AlreadyExists" && !is_denial(rejection) => {
                 return Sorted::Exists;
@@ -53,7 +53,8 @@ impl Sorter {
     fn sort_rejection(&mut self, rejection: &Rejection, now: Instant) -> Refusal {
         let message = without_pod_name(&rejection.message);
         let says = |words: &str| message.contains(words);
-        let wait = |cause| Refusal::Passing { cause, message: message.to_owned(), retry_after: rejection.retry_after };
+        let retry_after = rejection.retry_after;
+        let wait = |cause| Refusal::Passing(PassingRefusal { cause, message: message.to_owned(), retry_after });
         let stop = |cure: &str| Refusal::Fatal(format!("the cluster takes no more pods: {message}. {cure}"));
         match rejection.code {
             429 => wait(Obstacle::Throttled),
@@ -95,7 +96,7 @@ pub(crate) fn never(message: &str) -> Refusal {
 
 /// A refusal whose cause will pass.
 pub(crate) fn passing(cause: Obstacle, message: String) -> Refusal {
-    Refusal::Passing { cause, message, retry_after: None }
+    Refusal::Passing(PassingRefusal { cause, message, retry_after: None })
 }
 
 /// Without the pod's name, one cause reads the same for every task.

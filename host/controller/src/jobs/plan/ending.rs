@@ -7,12 +7,12 @@ use k8s_openapi::{
 };
 use retrial_core::{answer::Action, decision::Rule, text::shortened};
 
-use super::{Scene, Tally};
+use super::{PlanInput, Tally};
 use crate::jobs::{
     indexes::Indexes,
     job::{COMPLETE, FAILED, FAILURE_TARGET, Job, Restarts, SUCCESS_CRITERIA_MET, SUSPENDED},
-    member::{Member, Progress, State},
-    record::StoredDecision,
+    marks::StoredDecision,
+    summary::{PodProgress, PodState, PodSummary},
 };
 
 const STRATEGY_FINISH: &str = "StrategyFinish";
@@ -27,19 +27,19 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    pub(super) fn of(scene: &Scene, tally: &Tally) -> Option<Self> {
-        let mut ending = match scene.job.target() {
+    pub(super) fn of(input: &PlanInput, tally: &Tally) -> Option<Self> {
+        let mut ending = match input.job.target() {
             Some(target) => {
                 let [reason, message] = [&target.reason, &target.message].map(|text| text.as_deref().unwrap_or(""));
                 Self::new(target.type_ == SUCCESS_CRITERIA_MET, reason, message)
             }
-            None => failure(scene, tally).or_else(|| success(scene, tally))?,
+            None => failure(input, tally).or_else(|| success(input, tally))?,
         };
         ending.is_patient = ending.reason == STRATEGY_FINISH
-            && !scene.job.is_suspended()
-            && !is_overdue(scene)
-            && !is_over_backoff_limit(scene, tally)
-            && decided(scene, |decided| decided.action == Action::Terminate).is_none();
+            && !input.job.is_suspended()
+            && !is_overdue(input)
+            && !is_over_backoff_limit(input, tally)
+            && decided(input, |decided| decided.action == Action::Terminate).is_none();
         Some(ending)
     }
 
@@ -48,19 +48,19 @@ impl Ending {
     }
 
     /// Whether the pod is stopped, or if it has failed, counted without asking the strategy.
-    pub(super) fn stops(&self, pod: &Member) -> bool {
-        !self.is_patient || (pod.state == State::Live && pod.progress == Progress::Unplaced)
+    pub(super) fn stops(&self, pod: &PodSummary) -> bool {
+        !self.is_patient || (pod.state == PodState::Live && pod.progress == PodProgress::Unplaced)
     }
 
     /// Whether a live pod that is stopped counts as failed.
-    pub(super) fn counts(&self, pod: &Member) -> bool {
-        !self.succeeds && !self.is_patient && pod.is_active() && pod.tracked
+    pub(super) fn counts(&self, pod: &PodSummary) -> bool {
+        !self.succeeds && !self.is_patient && pod.is_active() && pod.has_finalizer
     }
 }
 
 /// In the order of the built-in controller, with the strategy's word after the Job's own.
-fn failure(scene: &Scene, tally: &Tally) -> Option<Ending> {
-    let job = scene.job;
+fn failure(input: &PlanInput, tally: &Tally) -> Option<Ending> {
+    let job = input.job;
     let fail = |reason: &str, message: &str| Some(Ending::new(false, reason, message));
     let lost = tally.failed_indexes.len() + tally.given_up.len();
     if let Some(path) = &job.unsupported {
@@ -69,18 +69,18 @@ fn failure(scene: &Scene, tally: &Tally) -> Option<Ending> {
         let cure = "take it out, or take out spec.managedBy to leave the Job to the built-in controller";
         fail(&format!("Unsupported{field}"), &format!("retrial does not honour {path} as this Job has it: {cure}"))
     } else if let Some(decided) =
-        decided(scene, |it| it.action == Action::Terminate && it.rule == Rule::PodFailurePolicy)
+        decided(input, |it| it.action == Action::Terminate && it.rule == Rule::PodFailurePolicy)
     {
         fail("PodFailurePolicy", &decided.message)
-    } else if is_over_backoff_limit(scene, tally) || decided(scene, |it| it.rule == Rule::BackoffLimit).is_some() {
+    } else if is_over_backoff_limit(input, tally) || decided(input, |it| it.rule == Rule::BackoffLimit).is_some() {
         fail("BackoffLimitExceeded", "Job has reached the specified backoff limit")
-    } else if is_overdue(scene) {
+    } else if is_overdue(input) {
         fail("DeadlineExceeded", "Job was active longer than specified deadline")
     } else if job.spec.max_failed_indexes.is_some_and(|most| tally.failed_indexes.len() > most.unsigned_abs()) {
         fail("MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes")
-    } else if let Some(decided) = decided(scene, |it| it.action == Action::Terminate) {
+    } else if let Some(decided) = decided(input, |it| it.action == Action::Terminate) {
         fail("StrategyTerminate", &decided.message)
-    } else if let Some(decided) = decided(scene, |it| it.action == Action::Finish) {
+    } else if let Some(decided) = decided(input, |it| it.action == Action::Finish) {
         fail(STRATEGY_FINISH, &decided.message)
     } else if lost == 0 {
         None
@@ -90,15 +90,15 @@ fn failure(scene: &Scene, tally: &Tally) -> Option<Ending> {
     } else {
         let is_spent = match job.completions() {
             Some(completions) => tally.succeeded < completions && lost + tally.succeeded >= completions,
-            None => tally.succeeded == 0 && job.parallelism() > 0 && lost >= job.parallelism() && is_quiet(scene),
+            None => tally.succeeded == 0 && job.parallelism() > 0 && lost >= job.parallelism() && is_quiet(input),
         };
         fail("FailedCompletions", &format!("Job has failed completions: {lost} given up")).filter(|_| is_spent)
     }
 }
 
-fn success(scene: &Scene, tally: &Tally) -> Option<Ending> {
-    let completions = scene.job.completions();
-    let mut rules = scene.job.spec.success_policy.iter().flat_map(|policy| &policy.rules);
+fn success(input: &PlanInput, tally: &Tally) -> Option<Ending> {
+    let completions = input.job.completions();
+    let mut rules = input.job.spec.success_policy.iter().flat_map(|policy| &policy.rules);
     let matched = rules.position(|rule| {
         let wanted = rule.succeeded_count.map(i32::unsigned_abs);
         let Some(among) = &rule.succeeded_indexes else { return wanted.is_some_and(|count| tally.succeeded >= count) };
@@ -107,29 +107,30 @@ fn success(scene: &Scene, tally: &Tally) -> Option<Ending> {
     });
     match matched {
         Some(index) => Some(Ending::new(true, "SuccessPolicy", &format!("Matched rules at index {index}"))),
-        None => (tally.succeeded >= completions.unwrap_or(1) && is_quiet(scene))
+        None => (tally.succeeded >= completions.unwrap_or(1) && is_quiet(input))
             .then(|| Ending::new(true, "CompletionsReached", "Reached expected number of succeeded pods")),
     }
 }
 
 /// Whether no pod's outcome is still to come.
-fn is_quiet(scene: &Scene) -> bool {
-    let is_open = |pod: &Member| pod.is_active() || (pod.tracked && matches!(pod.state, State::Undecided(_)));
-    scene.creating.is_empty() && scene.count(is_open) == 0
+fn is_quiet(input: &PlanInput) -> bool {
+    let is_open =
+        |pod: &PodSummary| pod.is_active() || (pod.has_finalizer && matches!(pod.state, PodState::Undecided(_)));
+    input.creating.is_empty() && input.count(is_open) == 0
 }
 
-fn decided<'a>(scene: &Scene<'a>, is_wanted: impl Fn(&StoredDecision) -> bool) -> Option<&'a StoredDecision> {
-    scene.pods.iter().filter_map(|pod| pod.decided()).find(|decided| is_wanted(decided))
+fn decided<'a>(input: &PlanInput<'a>, is_wanted: impl Fn(&StoredDecision) -> bool) -> Option<&'a StoredDecision> {
+    input.pods.iter().filter_map(|pod| pod.decided()).find(|decided| is_wanted(decided))
 }
 
-fn is_over_backoff_limit(scene: &Scene, tally: &Tally) -> bool {
-    let restarted = scene.pods.iter().filter(|pod| scene.job.restarts == Restarts::InPlace && pod.is_active());
+fn is_over_backoff_limit(input: &PlanInput, tally: &Tally) -> bool {
+    let restarted = input.pods.iter().filter(|pod| input.job.restarts == Restarts::InPlace && pod.is_active());
     let restarts = restarted.map(|pod| pod.restarts).fold(0, u32::saturating_add);
-    scene.job.is_over_backoff_limit(tally.failed.max(restarts))
+    input.job.is_over_backoff_limit(tally.failed.max(restarts))
 }
 
-fn is_overdue(scene: &Scene) -> bool {
-    deadline(scene.job).is_some_and(|deadline| deadline <= scene.now)
+fn is_overdue(input: &PlanInput) -> bool {
+    deadline(input.job).is_some_and(|deadline| deadline <= input.now)
 }
 
 pub(super) fn deadline(job: &Job) -> Option<Timestamp> {
@@ -138,16 +139,16 @@ pub(super) fn deadline(job: &Job) -> Option<Timestamp> {
 }
 
 /// Brings the conditions and times of a status up to date, once its counts are.
-pub(super) fn write_conditions(scene: &Scene, ending: Option<&Ending>, status: &mut JobStatus) {
-    let now = Time(Timestamp::from_second(scene.now.as_second()).unwrap_or(scene.now));
+pub(super) fn write_conditions(input: &PlanInput, ending: Option<&Ending>, status: &mut JobStatus) {
+    let now = Time(Timestamp::from_second(input.now.as_second()).unwrap_or(input.now));
     let Some(Ending { succeeds, reason, message, .. }) = ending else {
-        if scene.job.is_suspended() {
+        if input.job.is_suspended() {
             // Some API servers refuse a new start time in the write that resumes, so it is cleared beforehand.
             status.start_time = None;
             set(status, SUSPENDED, "True", "JobSuspended", "Job suspended", &now);
         } else {
             status.start_time.get_or_insert(now.clone());
-            if scene.job.condition(SUSPENDED).is_some() {
+            if input.job.condition(SUSPENDED).is_some() {
                 set(status, SUSPENDED, "False", "JobResumed", "Job resumed", &now);
             }
         }
@@ -158,7 +159,7 @@ pub(super) fn write_conditions(scene: &Scene, ending: Option<&Ending>, status: &
     let (target, last) = if *succeeds { (SUCCESS_CRITERIA_MET, COMPLETE) } else { (FAILURE_TARGET, FAILED) };
     set(status, target, "True", reason, message, &now);
     let is_counted = status.uncounted_terminated_pods == Some(UncountedTerminatedPods::default());
-    if is_counted && scene.pods.is_empty() && scene.creating.is_empty() {
+    if is_counted && input.pods.is_empty() && input.creating.is_empty() {
         set(status, last, "True", reason, message, &end);
         status.completion_time = succeeds.then_some(end);
     }

@@ -4,7 +4,7 @@
 //! that is stored already, never of the one that the same plan proposes.
 
 mod ending;
-mod places;
+mod slots;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -18,15 +18,15 @@ use retrial_core::answer::Action;
 use self::{ending::Ending, tally::Tally};
 use super::{
     job::Job,
-    member::{Member, Progress, State},
+    summary::{PodProgress, PodState, PodSummary},
     template::PodId,
 };
 
 /// All that a plan depends on.
-pub(super) struct Scene<'a> {
+pub(super) struct PlanInput<'a> {
     pub(super) job: &'a Job,
     /// The pods that have a finalizer or have not ended.
-    pub(super) pods: Vec<&'a Member>,
+    pub(super) pods: Vec<&'a PodSummary>,
     /// The ids of all the Job's pods that exist.
     pub(super) pod_ids: &'a BTreeSet<PodId>,
     /// The slots whose create is on its way.
@@ -34,7 +34,7 @@ pub(super) struct Scene<'a> {
     /// The slots whose create failed, and may have landed all the same.
     pub(super) tried: &'a BTreeSet<u32>,
     /// The slots whose create a quota on `count/pods` has refused. It counts a deleted pod until that is gone.
-    pub(super) crowded: Vec<u32>,
+    pub(super) over_pod_count: Vec<u32>,
     /// Whether the last create could not be made.
     pub(super) is_held_up: bool,
     pub(super) is_namespace_going: bool,
@@ -80,8 +80,8 @@ pub(super) struct NewPod {
     pub(super) replaces: Option<String>,
 }
 
-pub(super) fn plan(scene: &Scene) -> Plan {
-    let job = scene.job;
+pub(super) fn plan(input: &PlanInput) -> Plan {
+    let job = input.job;
     let mut plan = Plan {
         status: job.status.clone(),
         is_urgent: false,
@@ -90,67 +90,70 @@ pub(super) fn plan(scene: &Scene) -> Plan {
         errors: 0,
         wake_at: None,
     };
-    if job.metadata.deletion_timestamp.is_some() || scene.is_namespace_going {
+    if job.metadata.deletion_timestamp.is_some() || input.is_namespace_going {
         // Whether the pods go too is the garbage collector's business: the deletion may orphan them.
-        plan.steps = scene.each(|pod| pod.tracked.then_some(Step::Release));
+        plan.steps = input.each(|pod| pod.has_finalizer.then_some(Step::Release));
         return plan;
     }
     if job.is_finished() {
-        plan.steps = scene.each(|pod| match pod.state {
-            State::Live if pod.is_active() => Some(Step::Withdraw),
-            _ if pod.tracked => Some(Step::Release),
+        plan.steps = input.each(|pod| match pod.state {
+            PodState::Live if pod.is_active() => Some(Step::Withdraw),
+            _ if pod.has_finalizer => Some(Step::Release),
             _ => must_be_deleted(pod).then_some(Step::Delete),
         });
         return plan;
     }
 
-    let mut tally = Tally::of(scene);
-    let ending = Ending::of(scene, &tally);
+    let mut tally = Tally::of(input);
+    let ending = Ending::of(input, &tally);
     let mut surplus = BTreeSet::new();
     if ending.is_none() {
-        let places = places::of(scene, &tally);
-        (surplus, plan.launches, plan.wake_at) = (places.surplus, places.launches, places.next_retry_at);
+        let slots = slots::of(input, &tally);
+        (surplus, plan.launches, plan.wake_at) = (slots.surplus, slots.launches, slots.next_retry_at);
     }
-    tally.enter(scene, ending.as_ref());
-    plan.steps = scene.each(|pod| step(scene, &tally, ending.as_ref(), &plan.launches, &surplus, pod));
+    let stops = |pod: &PodSummary| ending.as_ref().is_some_and(|ending| ending.stops(pod));
+    tally.enter(input, stops, |pod| ending.as_ref().is_some_and(|ending| ending.counts(pod)));
+    plan.steps = input.each(|pod| step(input, &tally, ending.as_ref(), &plan.launches, &surplus, pod));
     plan.errors = tally.failed;
-    plan.status = tally.status(scene);
-    ending::write_conditions(scene, ending.as_ref(), &mut plan.status);
+    plan.status = tally.status(input);
+    ending::write_conditions(input, ending.as_ref(), &mut plan.status);
     plan.is_urgent = tally.is_full() || ending.is_some() || plan.status.conditions != job.status.conditions;
-    let deadline = ending::deadline(job).filter(|deadline| *deadline > scene.now);
+    let deadline = ending::deadline(job).filter(|deadline| *deadline > input.now);
     plan.wake_at = plan.wake_at.into_iter().chain(deadline).min();
     plan
 }
 
 fn step(
-    scene: &Scene,
+    input: &PlanInput,
     tally: &Tally,
     ending: Option<&Ending>,
     launches: &[NewPod],
     surplus: &BTreeSet<&str>,
-    pod: &Member,
+    pod: &PodSummary,
 ) -> Option<Step> {
     // No pod is stopped for an ending that a failed write could still undo.
-    let stopping = ending.filter(|ending| scene.job.target().is_some() && ending.stops(pod));
+    let stopping = ending.filter(|ending| input.job.target().is_some() && ending.stops(pod));
     let is_entered = tally.was_entered(pod);
     if must_be_deleted(pod) {
         return Some(Step::Delete);
     }
     match &pod.state {
-        State::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => {
-            Some(if pod.tracked && pod.has_standing && tally.has_work_for(pod) {
+        PodState::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => {
+            Some(if pod.has_finalizer && pod.has_standing && tally.has_work_for(pod) {
                 Step::SetAside
             } else {
                 Step::Withdraw
             })
         }
-        State::Live if pod.is_active() && stopping.is_some_and(|ending| is_entered || !ending.counts(pod)) => {
+        PodState::Live if pod.is_active() && stopping.is_some_and(|ending| is_entered || !ending.counts(pod)) => {
             Some(Step::Withdraw)
         }
-        State::Live => (pod.tracked && (is_entered || (pod.deleted && stopping.is_some()))).then_some(Step::Release),
-        State::Lingering => Some(Step::Halt),
-        _ if !pod.tracked => None,
-        State::Undecided(decided) => {
+        PodState::Live => {
+            (pod.has_finalizer && (is_entered || (pod.deleted && stopping.is_some()))).then_some(Step::Release)
+        }
+        PodState::Lingering => Some(Step::Halt),
+        _ if !pod.has_finalizer => None,
+        PodState::Undecided(decided) => {
             let is_moot = is_entered || tally.is_moot(pod) || (stopping.is_some() && !decided.counts);
             match (is_moot, pod.has_ended() || pod.deleted) {
                 (true, true) => Some(Step::Release),
@@ -158,34 +161,34 @@ fn step(
                 (false, _) => (!ending.is_some_and(|ending| ending.stops(pod))).then_some(Step::Decide),
             }
         }
-        State::Failed(decided) if tally.must_keep(scene, pod, decided) => {
+        PodState::Failed(decided) if tally.must_keep(input, pod, decided) => {
             let slot = pod.pod_id.slot;
-            let is_next = launches.iter().any(|launch| launch.pod_id.slot == slot) || scene.creating.contains(&slot);
-            let waits = scene.is_held_up || !is_next;
+            let is_next = launches.iter().any(|launch| launch.pod_id.slot == slot) || input.creating.contains(&slot);
+            let waits = input.is_held_up || !is_next;
             (is_entered && !pod.counted && waits && ending.is_none()).then_some(Step::MarkCounted)
         }
-        State::Failed(decided) => (is_entered || !decided.counts || tally.is_stray(pod)).then_some(Step::Release),
-        State::Succeeded => (is_entered || tally.is_moot(pod)).then_some(Step::Release),
-        State::Withdrawn => {
-            let must_stay = scene.job.target().is_none() && tally.has_work_for(pod) && scene.awaits_replacement(pod);
+        PodState::Failed(decided) => (is_entered || !decided.counts || tally.is_stray(pod)).then_some(Step::Release),
+        PodState::Succeeded => (is_entered || tally.is_moot(pod)).then_some(Step::Release),
+        PodState::Withdrawn => {
+            let must_stay = input.job.target().is_none() && tally.has_work_for(pod) && input.awaits_replacement(pod);
             (!must_stay).then_some(Step::Release)
         }
     }
 }
 
 /// Whether the pod's verdict is recorded on it, and nothing is stopping it yet.
-fn must_be_deleted(pod: &Member) -> bool {
-    let is_recorded = matches!(pod.state, State::Succeeded | State::Failed(_) | State::Withdrawn);
-    let is_stopping = pod.deleted || (pod.halted && pod.progress > Progress::Unplaced);
+fn must_be_deleted(pod: &PodSummary) -> bool {
+    let is_recorded = matches!(pod.state, PodState::Succeeded | PodState::Failed(_) | PodState::Withdrawn);
+    let is_stopping = pod.deleted || (pod.halted && pod.progress > PodProgress::Unplaced);
     is_recorded && !pod.has_ended() && !is_stopping
 }
 
-impl Scene<'_> {
-    fn each(&self, step: impl Fn(&Member) -> Option<Step>) -> Vec<(String, Step)> {
+impl PlanInput<'_> {
+    fn each(&self, step: impl Fn(&PodSummary) -> Option<Step>) -> Vec<(String, Step)> {
         self.pods.iter().filter_map(|pod| step(pod).map(|step| (pod.uid.clone(), step))).collect()
     }
 
-    fn count(&self, is_wanted: impl Fn(&Member) -> bool) -> u32 {
+    fn count(&self, is_wanted: impl Fn(&PodSummary) -> bool) -> u32 {
         self.pods.iter().filter(|pod| is_wanted(pod)).count().try_into().unwrap_or(u32::MAX)
     }
 
@@ -196,11 +199,11 @@ impl Scene<'_> {
     }
 
     /// Whether the pod is to be retried or was set aside, and its replacement does not exist yet.
-    fn awaits_replacement(&self, pod: &Member) -> bool {
-        let is_set_aside = pod.state == State::Withdrawn && pod.tracked;
+    fn awaits_replacement(&self, pod: &PodSummary) -> bool {
+        let is_set_aside = pod.state == PodState::Withdrawn && pod.has_finalizer;
         (is_set_aside || pod.decided().is_some_and(|decided| decided.action == Action::Retry))
             && self.last_launch(pod.pod_id.slot) <= pod.pod_id.launch
-            && !(pod.deleted && self.crowded.contains(&pod.pod_id.slot))
+            && !(pod.deleted && self.over_pod_count.contains(&pod.pod_id.slot))
     }
 }
 

@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::batch::v1::{JobStatus, UncountedTerminatedPods};
 use retrial_core::answer::Action;
 
-use super::{Ending, Scene};
+use super::PlanInput;
 use crate::jobs::{
     indexes::Indexes,
-    member::{Member, Progress, State},
-    record::StoredDecision,
+    marks::StoredDecision,
+    summary::{PodProgress, PodState, PodSummary},
 };
 
 /// Keeps the status under 20 KB.
@@ -64,13 +64,13 @@ impl<'a> Column<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub(super) fn of(scene: &Scene<'a>) -> Self {
-        let (job, status) = (scene.job, &scene.job.status);
+    pub(super) fn of(input: &PlanInput<'a>) -> Self {
+        let (job, status) = (input.job, &input.job.status);
         let indexes = job.completions().filter(|_| job.is_indexed());
         let parse = |text: &Option<String>| Indexes::parse(text.as_deref(), indexes.unwrap_or(0));
         let lists = status.uncounted_terminated_pods.as_ref();
         let lists = [lists.and_then(|lists| lists.succeeded.as_ref()), lists.and_then(|lists| lists.failed.as_ref())];
-        let unmarked = scene.pods.iter().filter(|pod| pod.tracked && !pod.counted).map(|pod| &*pod.uid).collect();
+        let unmarked = input.pods.iter().filter(|pod| pod.has_finalizer && !pod.counted).map(|pod| &*pod.uid).collect();
         let successes = Column::new(status.succeeded, lists[0], &unmarked);
         let failures = Column::new(status.failed, lists[1], &unmarked);
         let stored = Stored {
@@ -89,17 +89,17 @@ impl<'a> Tally<'a> {
             stored,
             indexes,
         };
-        for pod in tally.unentered(scene) {
+        for pod in tally.unentered(input) {
             match &pod.state {
-                State::Succeeded if indexes.is_none() => tally.succeeded += 1,
-                State::Succeeded if !tally.is_moot(pod) => tally.completed_indexes.insert(pod.pod_id.slot),
-                State::Failed(decided) => tally.failed += u32::from(decided.counts),
+                PodState::Succeeded if indexes.is_none() => tally.succeeded += 1,
+                PodState::Succeeded if !tally.is_moot(pod) => tally.completed_indexes.insert(pod.pod_id.slot),
+                PodState::Failed(decided) => tally.failed += u32::from(decided.counts),
                 _ => {}
             }
         }
-        for pod in scene.pods.iter().filter(|pod| pod.decided().is_some_and(|decided| decided.action == Action::Ignore))
+        for pod in input.pods.iter().filter(|pod| pod.decided().is_some_and(|decided| decided.action == Action::Ignore))
         {
-            tally.give_up(scene, pod);
+            tally.give_up(input, pod);
         }
         if indexes.is_some() {
             tally.succeeded = tally.completed_indexes.len();
@@ -107,38 +107,49 @@ impl<'a> Tally<'a> {
         tally
     }
 
-    fn give_up(&mut self, scene: &Scene, pod: &Member) {
+    fn give_up(&mut self, input: &PlanInput, pod: &PodSummary) {
         if !self.is_stray(pod) && !self.completed_indexes.contains(pod.pod_id.slot) {
-            let set = if scene.job.limits_each_index() { &mut self.failed_indexes } else { &mut self.given_up };
+            let set = if input.job.limits_each_index() { &mut self.failed_indexes } else { &mut self.given_up };
             set.insert(pod.pod_id.slot);
         }
     }
 
-    fn unentered(&self, scene: &Scene<'a>) -> Vec<&'a Member> {
-        scene.pods.iter().copied().filter(|pod| pod.tracked && !self.was_entered(pod) && !self.is_stray(pod)).collect()
+    fn unentered(&self, input: &PlanInput<'a>) -> Vec<&'a PodSummary> {
+        input
+            .pods
+            .iter()
+            .copied()
+            .filter(|pod| pod.has_finalizer && !self.was_entered(pod) && !self.is_stray(pod))
+            .collect()
     }
 
     /// Puts the pods that have come to count on their way into the counters.
-    pub(super) fn enter(&mut self, scene: &Scene<'a>, ending: Option<&Ending>) {
-        for pod in self.unentered(scene) {
-            let stopping = ending.filter(|ending| ending.stops(pod));
+    ///
+    /// A Job that is ending `stops` some pods, and `counts` some of the live ones as failed.
+    pub(super) fn enter(
+        &mut self,
+        input: &PlanInput<'a>,
+        stops: impl Fn(&PodSummary) -> bool,
+        counts: impl Fn(&PodSummary) -> bool,
+    ) {
+        for pod in self.unentered(input) {
             let fails = match &pod.state {
-                State::Succeeded if self.indexes.is_none() && !self.is_full() => {
+                PodState::Succeeded if self.indexes.is_none() && !self.is_full() => {
                     self.successes.uncounted.push(&pod.uid);
                     false
                 }
                 // As under the built-in controller, an index's failure counts once its replacement exists.
-                State::Failed(decided) if scene.job.limits_each_index() && decided.action == Action::Retry => {
-                    decided.counts && !self.must_keep(scene, pod, decided)
+                PodState::Failed(decided) if input.job.limits_each_index() && decided.action == Action::Retry => {
+                    decided.counts && !self.must_keep(input, pod, decided)
                 }
-                State::Failed(decided) => decided.counts,
-                State::Undecided(decided) if stopping.is_some() && !self.is_moot(pod) => {
+                PodState::Failed(decided) => decided.counts,
+                PodState::Undecided(decided) if stops(pod) && !self.is_moot(pod) => {
                     if decided.action == Action::Ignore {
-                        self.give_up(scene, pod);
+                        self.give_up(input, pod);
                     }
                     decided.counts
                 }
-                State::Live => stopping.is_some_and(|ending| ending.counts(pod)),
+                PodState::Live => stops(pod) && counts(pod),
                 _ => false,
             };
             if fails && !self.is_full() {
@@ -152,51 +163,51 @@ impl<'a> Tally<'a> {
     }
 
     /// Whether the stored status has the pod.
-    pub(super) fn was_entered(&self, pod: &Member) -> bool {
+    pub(super) fn was_entered(&self, pod: &PodSummary) -> bool {
         pod.counted || self.stored.uncounted.contains(pod.uid.as_str())
     }
 
     /// Whether the Job has been scaled down past the pod's index.
-    pub(super) fn is_stray(&self, pod: &Member) -> bool {
+    pub(super) fn is_stray(&self, pod: &PodSummary) -> bool {
         self.indexes.is_some_and(|completions| pod.pod_id.slot >= completions)
     }
 
     /// Whether the stored status leaves nothing for the pod's index to do.
-    pub(super) fn is_moot(&self, pod: &Member) -> bool {
+    pub(super) fn is_moot(&self, pod: &PodSummary) -> bool {
         let Stored { completed_indexes, failed_indexes, .. } = &self.stored;
         self.is_stray(pod) || completed_indexes.contains(pod.pod_id.slot) || failed_indexes.contains(pod.pod_id.slot)
     }
 
     /// Whether the pod's slot will need another pod, if this one is taken back.
-    pub(super) fn has_work_for(&self, pod: &Member) -> bool {
+    pub(super) fn has_work_for(&self, pod: &PodSummary) -> bool {
         !self.is_moot(pod) && !self.completed_indexes.contains(pod.pod_id.slot)
     }
 
     /// Whether the pod is still the only record of its decision.
-    pub(super) fn must_keep(&self, scene: &Scene, pod: &Member, decided: &StoredDecision) -> bool {
-        let is_open = scene.job.target().is_none();
+    pub(super) fn must_keep(&self, input: &PlanInput, pod: &PodSummary, decided: &StoredDecision) -> bool {
+        let is_open = input.job.target().is_none();
         match decided.action {
-            Action::Retry => is_open && !self.is_moot(pod) && scene.awaits_replacement(pod),
-            Action::Ignore => (is_open || scene.job.limits_each_index()) && !self.is_moot(pod),
+            Action::Retry => is_open && !self.is_moot(pod) && input.awaits_replacement(pod),
+            Action::Ignore => (is_open || input.job.limits_each_index()) && !self.is_moot(pod),
             Action::Finish | Action::Terminate => is_open,
         }
     }
 
     /// The stored status with the new counts. Zeros are written as the API server gives them back.
-    pub(super) fn status(&self, scene: &Scene) -> JobStatus {
+    pub(super) fn status(&self, input: &PlanInput) -> JobStatus {
         let number = |count: u32| i32::try_from(count).unwrap_or(i32::MAX);
         let unless_zero = |count: u32| (count > 0).then(|| number(count));
         let lists = UncountedTerminatedPods { succeeded: self.successes.list(), failed: self.failures.list() };
         JobStatus {
-            active: unless_zero(scene.count(Member::is_active)),
-            ready: Some(number(scene.count(|pod| pod.is_active() && pod.progress == Progress::Ready))),
-            terminating: Some(number(scene.count(Member::is_terminating))),
+            active: unless_zero(input.count(PodSummary::is_active)),
+            ready: Some(number(input.count(|pod| pod.is_active() && pod.progress == PodProgress::Ready))),
+            terminating: Some(number(input.count(PodSummary::is_terminating))),
             succeeded: unless_zero(self.indexes.map_or(self.successes.counted, |_| self.succeeded)),
             failed: unless_zero(self.failures.counted),
             uncounted_terminated_pods: Some(lists),
             completed_indexes: Some(self.completed_indexes.to_string()).filter(|text| !text.is_empty()),
-            failed_indexes: scene.job.limits_each_index().then(|| self.failed_indexes.to_string()),
-            ..scene.job.status.clone()
+            failed_indexes: input.job.limits_each_index().then(|| self.failed_indexes.to_string()),
+            ..input.job.status.clone()
         }
     }
 }

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::*;
 use crate::jobs::{
     job::{COMPLETE, FAILED},
-    record::StoredDecision,
+    marks::StoredDecision,
 };
 
 struct World {
     job: Job,
-    pods: Vec<Member>,
+    pods: Vec<PodSummary>,
     /// How often each slot's pods fail before one succeeds.
     failures: fn(u32) -> u32,
     /// What the strategy answers.
@@ -26,16 +26,16 @@ struct World {
 impl World {
     fn plan(&self) -> Plan {
         let pod_ids = self.pods.iter().map(|pod| pod.pod_id).collect();
-        let pods = self.pods.iter().filter(|pod| pod.tracked || !pod.has_ended()).collect();
+        let pods = self.pods.iter().filter(|pod| pod.has_finalizer || !pod.has_ended()).collect();
         let (none, now) = (BTreeSet::new(), Timestamp::UNIX_EPOCH);
         let (job, pod_ids, creating, tried) = (&self.job, &pod_ids, &none, &none);
-        plan(&Scene {
+        plan(&PlanInput {
             job,
             pods,
             pod_ids,
             creating,
             tried,
-            crowded: Vec::new(),
+            over_pod_count: Vec::new(),
             is_held_up: false,
             is_namespace_going: false,
             now,
@@ -68,19 +68,19 @@ impl World {
             assert!(self.job.target().is_some() && now.start_time.is_some(), "{now:?}");
             assert_eq!((now.active, now.terminating), (None, Some(0)));
             assert_eq!(now.completion_time.is_some(), self.job.condition(COMPLETE).is_some());
-            assert!(self.pods.iter().all(|pod| !pod.tracked), "a finalizer is left: {:#?}", self.pods);
+            assert!(self.pods.iter().all(|pod| !pod.has_finalizer), "a finalizer is left: {:#?}", self.pods);
         }
     }
 
     fn create(&mut self, pod_id: PodId) {
         assert!(self.pods.iter().all(|pod| pod.pod_id != pod_id), "{pod_id:?} is taken");
-        self.pods.push(Member {
+        self.pods.push(PodSummary {
             uid: format!("{}-{}", pod_id.slot, pod_id.launch),
             pod_id,
-            state: State::Live,
-            tracked: true,
+            state: PodState::Live,
+            has_finalizer: true,
             counted: false,
-            progress: Progress::Ready,
+            progress: PodProgress::Ready,
             deleted: false,
             halted: false,
             has_standing: pod_id.launch > 1,
@@ -92,12 +92,12 @@ impl World {
     fn take(&mut self, uid: &str, step: Step) {
         let pod = self.pods.iter_mut().find(|pod| pod.uid == uid).unwrap();
         match (step, pod.state.clone()) {
-            (Step::Decide, State::Undecided(decided)) => {
-                pod.state = State::Failed(Box::new(StoredDecision { action: self.action, ..*decided }));
+            (Step::Decide, PodState::Undecided(decided)) => {
+                pod.state = PodState::Failed(Box::new(StoredDecision { action: self.action, ..*decided }));
             }
             (Step::MarkCounted, _) => pod.counted = true,
-            (Step::Release, _) => pod.tracked = false,
-            (Step::Withdraw, _) => (pod.state, pod.tracked) = (State::Withdrawn, false),
+            (Step::Release, _) => pod.has_finalizer = false,
+            (Step::Withdraw, _) => (pod.state, pod.has_finalizer) = (PodState::Withdrawn, false),
             (Step::Delete, _) => pod.deleted = true,
             other => panic!("{other:?} makes no sense for {pod:?}"),
         }
@@ -106,12 +106,12 @@ impl World {
     fn end_a_pod(&mut self) {
         let running: Vec<_> = self.pods.iter_mut().filter(|pod| !pod.has_ended()).collect();
         let Some(pod) = self.random.choice(running) else { return };
-        pod.progress = Progress::Ended;
-        if pod.state == State::Live {
+        pod.progress = PodProgress::Ended;
+        if pod.state == PodState::Live {
             let succeeds = pod.pod_id.launch > (self.failures)(pod.pod_id.slot);
             let (action, rule, message) = (Action::Retry, Rule::Strategy, String::new());
             let failed = Box::new(StoredDecision { action, rule, counts: true, message, retry_at: None, next: None });
-            pod.state = if succeeds { State::Succeeded } else { State::Undecided(failed) };
+            pod.state = if succeeds { PodState::Succeeded } else { PodState::Undecided(failed) };
             self.outcomes.insert(pod.pod_id, succeeds);
         }
     }

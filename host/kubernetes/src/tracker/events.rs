@@ -1,16 +1,15 @@
-//! Asks a pod's Events what its status does not say: why it waits, and whether it was evicted before it exited with 0.
+//! When to read a pod's Events, which say what its status does not: why it waits, and whether it was evicted before
+//! it exited with 0. Pure.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
-use kube::core::ObjectList;
 use retrial_core::units::duration;
-use tokio::time::Instant;
 
 use crate::{
-    cluster::Cluster,
-    observe::{Observation, Rules, Verdict},
+    fault::Fault,
+    observe::{Observation, Verdict},
     pod::status::{is_running, statuses},
 };
 
@@ -28,12 +27,11 @@ const PROGRESS: [&str; 4] = ["Pulling", "Pulled", "Created", "Started"];
 /// Warnings that hold nothing up, and that some clusters give every pod.
 const HARMLESS: [&str; 3] = ["MissingClusterDNS", "DNSConfigForming", "FailedToRetrieveImagePullSecret"];
 
-/// When to read one pod's Events.
-#[derive(Debug, Clone, Default)]
-pub struct Events {
-    due: Option<Instant>,
+#[derive(Debug, Default)]
+pub(super) struct EventReads {
+    due: Option<Timestamp>,
     reads: u32,
-    forbidden: bool,
+    is_forbidden: bool,
     success: Success,
 }
 
@@ -45,62 +43,55 @@ enum Success {
     Checked,
 }
 
-/// The reason and the message of each Event that bears on the pod, oldest first. None if they could not be read.
-pub struct Heard(Option<Vec<(String, String)>>);
-
-impl Events {
+impl EventReads {
     /// When the Events should next be read, if at all.
-    pub fn due(&self) -> Option<Instant> {
+    pub(super) fn due(&self) -> Option<Timestamp> {
         self.due
     }
 
     /// Whether the pod's success does not count until its Events are read.
-    pub fn doubt_the_success(&self) -> bool {
+    pub(super) fn doubts_the_success(&self) -> bool {
         self.success == Success::InDoubt
     }
 
-    /// Takes in the newest state of the pod, and what was made of it.
-    pub fn consider(&mut self, pod: &Pod, observation: &Observation) {
+    /// Sets the time of the next read, from the pod's newest state and what was made of it.
+    pub(super) fn schedule(&mut self, pod: &Pod, observation: &Observation, now: Timestamp) {
         let has_succeeded = matches!(observation.verdict(), Some(Verdict::Succeeded { .. }));
         if has_succeeded && self.success == Success::NotInQuestion && has_disk_limit(pod) {
-            (self.success, self.due, self.reads) = (Success::InDoubt, Some(Instant::now() + USUAL_LAG), 0);
-        } else if !self.doubt_the_success() {
+            (self.success, self.due, self.reads) = (Success::InDoubt, Some(now + USUAL_LAG), 0);
+        } else if !self.doubts_the_success() {
             let pause = duration::doubled(FIRST_PAUSE, self.reads, LONGEST_PAUSE);
-            let is_wanted = observation.verdict().is_none() && is_silent(pod) && !self.forbidden;
-            self.due = is_wanted.then(|| self.due.unwrap_or_else(|| Instant::now() + pause));
+            let is_wanted = observation.verdict().is_none() && is_silent(pod) && !self.is_forbidden;
+            self.due = is_wanted.then(|| self.due.unwrap_or(now + pause));
         }
     }
 
-    /// Call [`Self::consider`] afterwards, which sets the time of the next read.
-    pub async fn read(&mut self, cluster: &Cluster, pod: &Pod) -> Heard {
-        let uid = pod.metadata.uid.as_deref().unwrap_or_default();
-        let path = cluster.path(&format!("events?fieldSelector=involvedObject.uid={uid}"));
-        let listed = cluster.get::<ObjectList<Event>>(&path).await;
-        self.forbidden = listed.as_ref().is_err_and(|fault| !fault.is_passing());
+    /// Takes in a list that was asked for at `asked_at`, and gives its [`relevant`] Events if it could be read.
+    pub(super) fn take(
+        &mut self,
+        listed: Result<Vec<Event>, Fault>,
+        asked_at: Timestamp,
+        now: Timestamp,
+    ) -> Option<Vec<(String, String)>> {
+        // A list from before the success says nothing of it.
+        if self.doubts_the_success() && self.due.is_some_and(|due| asked_at < due) {
+            return None;
+        }
+        self.is_forbidden = listed.as_ref().is_err_and(|fault| !fault.is_passing());
         (self.due, self.reads) = (None, self.reads.saturating_add(1));
-        if self.doubt_the_success() {
-            let is_all =
-                |list: &ObjectList<Event>| !may_lack_an_eviction(&list.items) || self.reads >= READS_OF_A_LATE_KUBELET;
-            if listed.as_ref().is_ok_and(is_all) || self.forbidden || self.reads == TRIES_FOR_A_SUCCESS {
+        if self.doubts_the_success() {
+            let is_all = |events: &Vec<Event>| !may_lack_an_eviction(events) || self.reads >= READS_OF_A_LATE_KUBELET;
+            if listed.as_ref().is_ok_and(is_all) || self.is_forbidden || self.reads == TRIES_FOR_A_SUCCESS {
                 self.success = Success::Checked;
             } else {
-                self.due =
-                    Some(Instant::now() + duration::doubled(Duration::from_secs(1), self.reads - 1, Duration::MAX));
+                self.due = Some(now + duration::doubled(Duration::from_secs(1), self.reads - 1, Duration::MAX));
             }
         }
-        Heard(listed.ok().map(|list| telling(list.items)))
+        listed.ok().map(relevant)
     }
 }
 
-impl Heard {
-    /// The observation, with what the Events add to it.
-    pub fn added_to(&self, observation: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
-        let Some(events) = &self.0 else { return observation.without_event() };
-        observation.with_events(pod, events, now, rules)
-    }
-}
-
-/// Whether the kubelet shows itself to be behind: an Event has come late, or not even that of the start has come.
+/// Whether the kubelet is behind with its Events: one has come late, or the `Started` Event has not come yet.
 fn may_lack_an_eviction(events: &[Event]) -> bool {
     let has = |reason| events.iter().any(|event| event.reason.as_deref() == Some(reason));
     let lag = |event: &Event| {
@@ -130,7 +121,8 @@ fn is_silent(pod: &Pod) -> bool {
         && waits.iter().all(|wait| ordinary(wait.reason.as_deref()))
 }
 
-pub(crate) fn telling(mut events: Vec<Event>) -> Vec<(String, String)> {
+/// The reason and the message of each warning and each sign of progress, oldest first.
+pub(crate) fn relevant(mut events: Vec<Event>) -> Vec<(String, String)> {
     events.retain(|event| match (event.type_.as_deref(), event.reason.as_deref().unwrap_or_default()) {
         (Some("Warning"), reason) => !HARMLESS.contains(&reason),
         (_, reason) => PROGRESS.contains(&reason),
@@ -175,7 +167,7 @@ mod tests {
             event("Warning", "MissingClusterDNS", 7),
             event("Warning", "FailedMount", 5),
         ];
-        let reasons: Vec<_> = telling(events).into_iter().map(|(reason, _)| reason).collect();
+        let reasons: Vec<_> = relevant(events).into_iter().map(|(reason, _)| reason).collect();
         assert_eq!(reasons, ["FailedMount", "Pulling"]);
     }
 }

@@ -21,7 +21,7 @@ use serde_json::{Value, json};
 pub(super) const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 /// The label by which our pods are watched. Its value is the bucket of their namespace.
 pub(super) const LABEL: &str = "retrial.dev/bucket";
-/// Holds a [`Verdict`].
+/// Holds a [`StoredVerdict`].
 pub(super) const VERDICT: &str = "retrial.dev/verdict";
 /// Holds what was [`Carried`] to the pod.
 pub(super) const STANDING: &str = "retrial.dev/standing";
@@ -37,7 +37,7 @@ const LONGEST_LIST: usize = 64;
 /// What was settled about a pod, where its status alone would not say it again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "camelCase")]
-pub(super) enum Verdict {
+pub(super) enum StoredVerdict {
     /// Its own containers succeeded, and a sidecar had to be stopped.
     Succeeded,
     /// We took it back.
@@ -231,7 +231,7 @@ mod tests {
             let annotations =
                 json!({"retrial.dev/verdict": verdict.to_string(), "retrial.dev/standing": standing.to_string()});
             let pod = from_value(json!({"metadata": {"annotations": annotations}})).unwrap();
-            assert_eq!(json!(read::<Verdict>(&pod, VERDICT)), verdict);
+            assert_eq!(json!(read::<StoredVerdict>(&pod, VERDICT)), verdict);
             assert_eq!(json!(Carried::of(&pod)), standing);
         }
     }

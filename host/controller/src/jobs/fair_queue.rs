@@ -5,14 +5,15 @@ use std::{
     time::{Duration, Instant},
 };
 
-use retrial_core::backoff::{Gate, Pass};
+use retrial_core::backoff::Pass;
+use retrial_engine::gate::RecordingGate;
 
 /// A Job that has not fetched its passes by then loses them and its place, so that none is kept for a Job that has gone.
 const FETCH_TIME: Duration = Duration::from_secs(10);
 
 /// The gate, and the Jobs that wait at it. Owners take turns, and within an owner its Jobs.
-pub(super) struct Turns {
-    pub(super) gate: Gate,
+pub(super) struct FairQueue {
+    pub(super) gate: RecordingGate,
     /// Each owner that has a Job in line.
     owners: VecDeque<String>,
     /// By owner, its Jobs that want more passes than they hold.
@@ -30,8 +31,8 @@ struct Claim {
     passes: Vec<Pass>,
 }
 
-impl Turns {
-    pub(super) fn new(gate: Gate) -> Self {
+impl FairQueue {
+    pub(super) fn new(gate: RecordingGate) -> Self {
         Self { gate, owners: VecDeque::new(), lines: HashMap::new(), claims: HashMap::new(), fetch_by: HashMap::new() }
     }
 
@@ -65,16 +66,16 @@ impl Turns {
         }
     }
 
-    /// Gives the next pass to the Job whose turn it is, and names that Job and whether the pass is a refill.
+    /// Gives the next pass to the Job whose turn it is, and names that Job.
     /// Otherwise says when to ask again, if no news comes first.
-    pub(super) fn grant(&mut self, now: Instant) -> Result<(String, bool), Option<Instant>> {
+    pub(super) fn grant(&mut self, now: Instant) -> Result<String, Option<Instant>> {
         const IN_STEP: &str = "an owner is in line only with a Job that has a claim";
         for (job, _) in self.fetch_by.extract_if(|_, by| *by <= now).collect::<Vec<_>>() {
             self.want(&job, "", 0);
         }
         let admitted = if self.owners.is_empty() { Err(None) } else { self.gate.admit(now) };
         let pass = admitted.map_err(|at| self.fetch_by.values().copied().chain(at).min())?;
-        let (owner, is_refill) = (self.owners.pop_front().expect(IN_STEP), pass.is_refill());
+        let owner = self.owners.pop_front().expect(IN_STEP);
         let line = self.lines.get_mut(&owner).expect(IN_STEP);
         let job = line.pop_front().expect(IN_STEP);
         let claim = self.claims.get_mut(&job).expect(IN_STEP);
@@ -89,7 +90,7 @@ impl Turns {
         } else {
             self.owners.push_back(owner);
         }
-        Ok((job, is_refill))
+        Ok(job)
     }
 
     /// The passes that the Job has been given.
@@ -106,21 +107,23 @@ impl Turns {
 #[cfg(test)]
 mod tests {
     use retrial_core::backoff::{Config, Obstacle};
+    use retrial_engine::backend::PassingRefusal;
 
     use super::*;
 
     /// The Jobs whose creates a full quota refuses within two minutes. A name begins with its owner's.
     fn refused(jobs: &[String]) -> Vec<String> {
-        let (mut turns, start) = (Turns::new(Gate::new(Config::default(), 1)), Instant::now());
+        let (mut queue, start) = (FairQueue::new(RecordingGate::new(Config::default(), 1)), Instant::now());
         let owner = |job: &str| job.split('/').next().unwrap().to_owned();
-        jobs.iter().for_each(|job| turns.want(job, &owner(job), 1));
+        jobs.iter().for_each(|job| queue.want(job, &owner(job), 1));
         let (mut now, mut refused) = (start, Vec::new());
         while now < start + Duration::from_secs(120) {
-            match turns.grant(now) {
-                Ok((job, _)) => {
-                    let mut pass = turns.fetch(&job).pop().unwrap();
-                    turns.gate.on_refused(now, &mut pass, Obstacle::Quota, None);
-                    turns.want(&job, &owner(&job), 1);
+            match queue.grant(now) {
+                Ok(job) => {
+                    let mut pass = queue.fetch(&job).pop().unwrap();
+                    let refusal = PassingRefusal { cause: Obstacle::Quota, message: String::new(), retry_after: None };
+                    queue.gate.on_refused(now, &mut pass, job.clone(), refusal);
+                    queue.want(&job, &owner(&job), 1);
                     refused.push(job);
                 }
                 Err(at) => now = at.unwrap(),
@@ -143,22 +146,22 @@ mod tests {
 
     #[test]
     fn a_job_that_leaves_gives_back_its_pass_and_its_place() {
-        let (mut turns, now) = (Turns::new(Gate::new(Config::default(), 1)), Instant::now());
-        turns.want("a", "a", 5);
-        turns.want("b", "b", 1);
-        assert_eq!(turns.grant(now), Ok(("a".into(), false)));
-        turns.want("a", "a", 0);
-        assert_eq!((turns.fetch("a").len(), turns.grant(now)), (0, Ok(("b".into(), false))));
-        assert_eq!((turns.fetch("b").len(), turns.grant(now), turns.waiting().count()), (1, Err(None), 0));
+        let (mut queue, now) = (FairQueue::new(RecordingGate::new(Config::default(), 1)), Instant::now());
+        queue.want("a", "a", 5);
+        queue.want("b", "b", 1);
+        assert_eq!(queue.grant(now), Ok("a".into()));
+        queue.want("a", "a", 0);
+        assert_eq!((queue.fetch("a").len(), queue.grant(now)), (0, Ok("b".into())));
+        assert_eq!((queue.fetch("b").len(), queue.grant(now), queue.waiting().count()), (1, Err(None), 0));
     }
 
     #[test]
     fn passes_that_nobody_fetches_go_back_to_the_gate() {
-        let (mut turns, mut now) = (Turns::new(Gate::new(Config::default(), 1)), Instant::now());
-        let mut grant = |turns: &mut Turns| turns.grant(now).map_err(|at| now = at.expect("a time to ask again"));
-        turns.want("gone", "gone", 64);
-        (0..16).for_each(|_| while grant(&mut turns).is_err() {});
-        turns.want("new", "new", 1);
-        assert!((0..100).any(|_| grant(&mut turns).is_ok_and(|(job, _)| job == "new")));
+        let (mut queue, mut now) = (FairQueue::new(RecordingGate::new(Config::default(), 1)), Instant::now());
+        let mut grant = |queue: &mut FairQueue| queue.grant(now).map_err(|at| now = at.expect("a time to ask again"));
+        queue.want("gone", "gone", 64);
+        (0..16).for_each(|_| while grant(&mut queue).is_err() {});
+        queue.want("new", "new", 1);
+        assert!((0..100).any(|_| grant(&mut queue).is_ok_and(|job| job == "new")));
     }
 }

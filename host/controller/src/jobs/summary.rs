@@ -4,11 +4,11 @@ use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use retrial_core::failure::Class;
 use retrial_kubernetes::{
     observe::{self, CONTAINERS_ANNOTATION},
-    pod::status::{is_running, is_terminated, statuses},
+    pod::status::{is_running, is_terminated, phase, statuses},
 };
 
 use super::{
-    record::{self, COUNTED, FINALIZER, STANDING, StoredDecision, VERDICT, Verdict},
+    marks::{self, COUNTED, FINALIZER, STANDING, StoredDecision, StoredVerdict, VERDICT},
     template::PodId,
 };
 
@@ -16,15 +16,14 @@ use super::{
 pub(super) const HALT_SECONDS: i64 = 1;
 
 #[derive(Debug, Clone)]
-pub(super) struct Member {
+pub(super) struct PodSummary {
     pub(super) uid: String,
     pub(super) pod_id: PodId,
-    pub(super) state: State,
-    /// Whether it has the finalizer.
-    pub(super) tracked: bool,
+    pub(super) state: PodState,
+    pub(super) has_finalizer: bool,
     /// Whether it has the annotation [`COUNTED`].
     pub(super) counted: bool,
-    pub(super) progress: Progress,
+    pub(super) progress: PodProgress,
     /// Whether it is being deleted.
     pub(super) deleted: bool,
     /// Whether the kubelet was told to stop it.
@@ -37,7 +36,7 @@ pub(super) struct Member {
 
 /// How far a pod has come. Those that have come least far are the first to be taken back.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Progress {
+pub(super) enum PodProgress {
     Unplaced,
     Placed,
     Running,
@@ -46,7 +45,7 @@ pub(super) enum Progress {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum State {
+pub(super) enum PodState {
     /// It has no verdict.
     Live,
     /// It has succeeded, but the pod runs on and nothing records that yet.
@@ -58,47 +57,47 @@ pub(super) enum State {
     Withdrawn,
 }
 
-impl Member {
+impl PodSummary {
     /// What the pod itself says. None if the pod's name is not one of ours.
     pub(super) fn of(pod: &Pod) -> Option<Self> {
         let Pod { metadata, spec, status } = pod;
         let deleted = metadata.deletion_timestamp.is_some();
         let mut conditions = status.iter().flat_map(|status| status.conditions.iter().flatten());
         let has_node = spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-        let progress = match status.as_ref().and_then(|status| status.phase.as_deref()) {
-            Some("Succeeded" | "Failed") => Progress::Ended,
+        let progress = match phase(pod) {
+            "Succeeded" | "Failed" => PodProgress::Ended,
             // It can no longer be bound, so it need not wait for the pod collector to call it failed.
-            _ if !has_node && deleted => Progress::Ended,
-            _ if conditions.any(|found| found.type_ == "Ready" && found.status == "True") => Progress::Ready,
-            Some("Running") => Progress::Running,
-            _ if has_node => Progress::Placed,
-            _ => Progress::Unplaced,
+            _ if !has_node && deleted => PodProgress::Ended,
+            _ if conditions.any(|found| found.type_ == "Ready" && found.status == "True") => PodProgress::Ready,
+            "Running" => PodProgress::Running,
+            _ if has_node => PodProgress::Placed,
+            _ => PodProgress::Unplaced,
         };
         Some(Self {
             uid: metadata.uid.clone()?,
             pod_id: PodId::of(metadata.name.as_ref()?)?,
-            state: match record::read(pod, VERDICT) {
-                None => State::Live,
-                Some(Verdict::Succeeded) => State::Succeeded,
-                Some(Verdict::Withdrawn) => State::Withdrawn,
-                Some(Verdict::Failed(decided)) => State::Failed(decided),
+            state: match marks::read(pod, VERDICT) {
+                None => PodState::Live,
+                Some(StoredVerdict::Succeeded) => PodState::Succeeded,
+                Some(StoredVerdict::Withdrawn) => PodState::Withdrawn,
+                Some(StoredVerdict::Failed(decided)) => PodState::Failed(decided),
             },
-            tracked: metadata.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER),
-            counted: record::annotation(pod, COUNTED).is_some(),
+            has_finalizer: metadata.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER),
+            counted: marks::annotation(pod, COUNTED).is_some(),
             progress,
             deleted,
             halted: spec.as_ref().is_some_and(|spec| spec.active_deadline_seconds == Some(HALT_SECONDS)),
-            has_standing: record::annotation(pod, STANDING).is_some(),
+            has_standing: marks::annotation(pod, STANDING).is_some(),
             restarts: statuses(pod).map(|status| status.restart_count.unsigned_abs()).fold(0, u32::saturating_add),
         })
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.progress == Progress::Ended
+        self.progress == PodProgress::Ended
     }
 
     pub(super) fn is_active(&self) -> bool {
-        self.state == State::Live && !self.deleted && !self.has_ended()
+        self.state == PodState::Live && !self.deleted && !self.has_ended()
     }
 
     pub(super) fn is_terminating(&self) -> bool {
@@ -108,22 +107,17 @@ impl Member {
     /// The recorded decision, while the pod is still to be acted on.
     pub(super) fn decided(&self) -> Option<&StoredDecision> {
         match &self.state {
-            State::Failed(decided) if self.tracked => Some(decided),
+            PodState::Failed(decided) if self.has_finalizer => Some(decided),
             _ => None,
         }
     }
-}
-
-/// Whether the pod's phase is `Succeeded`, whatever its verdict.
-pub(super) fn has_succeeded(pod: &Pod) -> bool {
-    pod.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Succeeded"))
 }
 
 /// Whether a pod that has its verdict will end without our help. Its other containers then get to finish,
 /// and `podFailurePolicy` sees all their exit codes, as under the built-in controller.
 pub(super) fn ends_by_itself(pod: &Pod, verdict: &observe::Verdict) -> bool {
     let containers = || pod.status.iter().flat_map(|status| status.container_statuses.iter().flatten());
-    let own = record::annotation(pod, CONTAINERS_ANNOTATION).unwrap_or_default();
+    let own = marks::annotation(pod, CONTAINERS_ANNOTATION).unwrap_or_default();
     let is_own = |container: &ContainerStatus| own.split(',').any(|name| name == container.name);
     match verdict {
         observe::Verdict::Failed(failure) if failure.class != Class::Application => false,
