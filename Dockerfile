@@ -1,4 +1,4 @@
-# The controller's image. See docs/controller.md.
+# The controller's image. See docs/cluster/controller.md.
 FROM rust:1.95-trixie AS build
 WORKDIR /src
 COPY . .

@@ -60,7 +60,7 @@ fn every_sample_is_classified_as_expected() {
 
 #[test]
 fn every_reason_of_the_samples_is_documented_and_known_to_retry_on() {
-    let page = fs::read_to_string(repository("docs/classification.md")).unwrap();
+    let page = fs::read_to_string(repository("docs/reference/classification.md")).unwrap();
     let table = fs::read_to_string(repository("tests/pods/expected.tsv")).unwrap();
     let reasons = table.lines().skip(1).filter_map(|row| row.split('\t').nth(3));
     let reasons: Vec<_> = reasons.filter(|reason| !matches!(*reason, "-" | "*")).collect();

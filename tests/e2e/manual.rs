@@ -17,7 +17,9 @@ pub(crate) fn pages() -> Vec<String> {
         let entries = fs::read_dir(repository(folder)).unwrap();
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
     };
-    let all = within("docs").chain(within("examples").map(|folder| folder + "/README.md")).chain(["README.md".into()]);
+    let manual =
+        ["docs", "docs/tasks", "docs/cluster", "docs/strategies", "docs/reference"].into_iter().flat_map(within);
+    let all = manual.chain(within("examples").map(|folder| folder + "/README.md")).chain(["README.md".into()]);
     all.filter(|page| repository(page).is_file()).collect()
 }
 
@@ -64,15 +66,15 @@ fn readme() {
 fn run() {
     let scratch = Scratch::new();
     scratch.write("tasks.yaml", TASKS);
-    assert_eq!(scratch.page("docs/run.md", &[]).finish().exits(0).json()["status"], "succeeded");
+    assert_eq!(scratch.page("docs/tasks/run.md", &[]).finish().exits(0).json()["status"], "succeeded");
 }
 
 #[test]
 fn task_file() {
     let scratch = Scratch::new();
-    scratch.page("docs/task-file.md", &[]).finish().exits(0);
+    scratch.page("docs/tasks/task-file.md", &[]).finish().exits(0);
     assert!(scratch.read("tasks.schema.json").contains("retryOn"));
-    let first = scratch.run(&blocks("docs/task-file.md", "yaml")[0]).finish();
+    let first = scratch.run(&blocks("docs/tasks/task-file.md", "yaml")[0]).finish();
     first.exits(0).has_task("merge", json!({"status": "succeeded"}));
 }
 
@@ -81,7 +83,7 @@ fn installing() {
     let scratch = Scratch::new();
     // `tests/install` tries the installation.
     let swaps = [("cargo install", ":")];
-    scratch.page("docs/install.md", &swaps).env("HOME", scratch.path("home")).finish().exits(0);
+    scratch.page("docs/reference/install.md", &swaps).env("HOME", scratch.path("home")).finish().exits(0);
     assert!(scratch.read("home/.local/share/bash-completion/completions/retrial").contains("--resume"));
 }
 
@@ -91,7 +93,7 @@ fn report() {
     scratch.write("tasks.yaml", TASKS);
     scratch.retrial(&["run", "tasks.yaml"]).finish().exits(0);
     scratch.write("new.wasm", shipped("nf-core"));
-    scratch.page("docs/report.md", &[]).finish().exits(0).says("finish");
+    scratch.page("docs/tasks/report.md", &[]).finish().exits(0).says("finish");
     assert!(scratch.read("report.html").contains("<svg"));
 }
 
@@ -111,8 +113,8 @@ fn explain() {
     namespace.create_object(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "align-x7"}, "spec": spec}));
     wait_until("the node to refuse the pod", || namespace.pods()[0]["status"]["phase"] == "Failed");
 
-    let run = namespace.page("docs/explain.md", &[("-n lab", &format!("-n {}", namespace.name))]).finish();
-    run.exits(0).says(&blocks("docs/explain.md", "text")[0]);
+    let run = namespace.page("docs/tasks/explain.md", &[("-n lab", &format!("-n {}", namespace.name))]).finish();
+    run.exits(0).says(&blocks("docs/tasks/explain.md", "text")[0]);
     assert_eq!(run.stdout, format!("align-x7\t{node}\tOutOfcpu\n"));
 }
 
@@ -122,7 +124,7 @@ fn kubernetes() {
     let namespace = Namespace::new();
     namespace.write("tasks.yaml", TASKS);
     let swap = ("--namespace lab", &*format!("--namespace {}", namespace.name));
-    namespace.page("docs/kubernetes.md", &[swap]).finish().exits(0).says("1 succeeded");
+    namespace.page("docs/tasks/kubernetes.md", &[swap]).finish().exits(0).says("1 succeeded");
 }
 
 #[test]
@@ -130,7 +132,7 @@ fn kubernetes() {
 fn error_strategy() {
     let namespace = Namespace::new();
     namespace.write("strategy.wasm", shipped("nf-core"));
-    namespace.page("docs/error-strategy.md", &[]).env("TOKEN", "made-up").finish().exits(0);
+    namespace.page("docs/cluster/error-strategy.md", &[]).env("TOKEN", "made-up").finish().exits(0);
     assert!(namespace.find("configmap/triage").unwrap()["binaryData"]["strategy.wasm"].is_string());
     assert_eq!(namespace.find("secret/ghcr").unwrap()["type"], "kubernetes.io/dockerconfigjson");
 }
@@ -150,7 +152,7 @@ fn controller() {
         ("kubectl -n retrial-system cp", "until grep -rqs OOMKilled audit; do sleep 0.2; done; :"),
         ("--namespace lab", &format!("--namespace {}", install.name)),
     ];
-    let run = install.page("docs/controller.md", &swaps).finish();
+    let run = install.page("docs/cluster/controller.md", &swaps).finish();
     assert_eq!(run.exits(0).says("hungry").stdout.matches("deployment.apps/retrial-controller").count(), 5);
 }
 

@@ -215,7 +215,7 @@ fn the_manual_publishes_and_watches() {
     let (registry, user) = (Registry::open(), User::new());
     user.0.write("strategy.wasm", shipped("nf-core"));
     user.0.write("tasks.yaml", "tasks: [{name: a, script: exit 0, strategy: ./strategy.wasm}]");
-    let page = user.0.page("docs/loading.md", &[("docker login", ":"), ("ghcr.io", &registry.host)]);
+    let page = user.0.page("docs/strategies/loading.md", &[("docker login", ":"), ("ghcr.io", &registry.host)]);
     let run = user.as_user(page).finish();
     assert!(run.exits(0).never_says("WARN").stdout.starts_with(&registry.reference(":1.0@sha256:")), "{run}");
 }

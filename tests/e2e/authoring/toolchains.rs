@@ -17,7 +17,7 @@ const FOLDER: &str = "my project";
 #[test]
 #[ignore = "needs a toolchain"]
 fn rust() {
-    let project = Project::new("rust", "docs/writing-strategies.md");
+    let project = Project::new("rust", "docs/strategies/rust.md");
     project.check("src/lib.rs");
     // This compiles and links, but exports nothing.
     project.refuses_to_build("src/lib.rs", "").says("does not load").says("no strategy");
@@ -26,25 +26,25 @@ fn rust() {
 #[test]
 #[ignore = "needs a toolchain"]
 fn python() {
-    Project::new("python", "docs/strategies-python.md").check("strategy.py");
+    Project::new("python", "docs/strategies/python.md").check("strategy.py");
 }
 
 #[test]
 #[ignore = "needs a toolchain"]
 fn typescript() {
-    Project::new("typescript", "docs/strategies-typescript.md").check("strategy.ts");
+    Project::new("typescript", "docs/strategies/typescript.md").check("strategy.ts");
 }
 
 #[test]
 #[ignore = "needs a toolchain"]
 fn go() {
-    Project::new("go", "docs/strategies-go.md").check("main.go");
+    Project::new("go", "docs/strategies/go.md").check("main.go");
 }
 
 #[test]
 #[ignore = "needs a toolchain"]
 fn c() {
-    Project::new("c", "docs/strategies-c.md").check("strategy.c");
+    Project::new("c", "docs/strategies/c.md").check("strategy.c");
 }
 
 #[test]

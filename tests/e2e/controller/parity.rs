@@ -175,7 +175,7 @@ fn jobs_end_as_under_the_built_in_controller() {
 
 #[test]
 fn each_intended_difference_is_in_the_table_of_the_docs() {
-    let page = fs::read_to_string(repository("docs/jobs.md")).unwrap();
+    let page = fs::read_to_string(repository("docs/cluster/jobs.md")).unwrap();
     let section = page.split("\n## ").find(|section| section.lines().next().unwrap().contains("ifferences")).unwrap();
     for Intended { row, .. } in cases().into_iter().filter_map(|case| case.differs) {
         assert!(section.lines().any(|line| line.starts_with('|') && line.contains(&row)), "no row holds {row:?}");

@@ -3,7 +3,7 @@
 #   spec     merged into the Job's spec; `container` is merged into its one container
 #   steps    in order: once the status holds `when`, patch the spec, or evict or delete the running pod
 #   ends     the status in which both come to rest; a count that is not given is 0
-#   differs  what our controller has instead, on purpose, and words of its row in docs/jobs.md
+#   differs  what our controller has instead, on purpose, and words of its row in docs/cluster/jobs.md
 
 - name: one-pod
   script: "true"
