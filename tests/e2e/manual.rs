@@ -10,6 +10,8 @@ use crate::{
 };
 
 const TASKS: &str = "tasks: [{name: a, image: 'busybox:1.36', script: test $RETRIAL_ATTEMPT = 2, strategy: retry}]";
+/// The first run of the guide fails on purpose.
+const MUST_FAIL: (&str, &str) = ("# fails", "|| test $? = 1");
 
 /// The Markdown files of the README's manual and of the examples.
 pub(crate) fn pages() -> Vec<String> {
@@ -63,6 +65,22 @@ fn readme() {
 }
 
 #[test]
+fn guide_to_running_tasks() {
+    let page = "docs/tasks/guide.md";
+    let swaps = [MUST_FAIL, ("--backend kubernetes", "--backend local")];
+    let (run, shown) = (Scratch::new().page(page, &swaps).finish(), blocks(page, "text"));
+    run.exits(0).says(&shown[0]).says(&shown[1]).says("1 reused");
+    assert!(shown[2].lines().all(|row| run.stdout.contains(row)) && run.stdout.ends_with("merged\n"), "{run}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn guide_to_running_tasks_on_a_cluster() {
+    let run = Namespace::new().page("docs/tasks/guide.md", &[MUST_FAIL]).finish();
+    assert_eq!(run.exits(0).stderr.matches("Execution is retried (1) with memory 200Mi").count(), 2, "{run}");
+}
+
+#[test]
 fn run() {
     let scratch = Scratch::new();
     scratch.write("tasks.yaml", TASKS);
@@ -85,6 +103,15 @@ fn installing() {
     let swaps = [("cargo install", ":")];
     scratch.page("docs/reference/install.md", &swaps).env("HOME", scratch.path("home")).finish().exits(0);
     assert!(scratch.read("home/.local/share/bash-completion/completions/retrial").contains("--resume"));
+}
+
+#[test]
+fn resume() {
+    let scratch = Scratch::new();
+    scratch.write("tasks.yaml", "tasks: [{name: index, script: echo ran >> runs}]");
+    scratch.retrial(&["run", "tasks.yaml"]).finish().exits(0);
+    scratch.page("docs/tasks/resume.md", &[]).finish().exits(0);
+    assert_eq!(scratch.read("runs"), "ran\nran\n", "only `--rerun` runs the task again");
 }
 
 #[test]
@@ -154,6 +181,25 @@ fn controller() {
     ];
     let run = install.page("docs/cluster/controller.md", &swaps).finish();
     assert_eq!(run.exits(0).says("hungry").stdout.matches("deployment.apps/retrial-controller").count(), 5);
+}
+
+/// The test installs and starts the controller itself, and deletes nothing that other tests share.
+#[test]
+#[ignore = "needs a cluster"]
+fn guide_to_operating_a_cluster() {
+    let install = Install::namespaced();
+    let _controller = install.controller(&[]);
+    let swaps = [
+        ("create namespace", "create --dry-run=client namespace"),
+        ("apply --server-side", "create --dry-run=client"),
+        ("retrial controller --namespace", "retrial controller --help --namespace"),
+        ("kubectl delete -f -", "cat > /dev/null"),
+        ("kubectl delete namespace", ":"),
+        ("retrial-demo", &*install.name),
+    ];
+    let page = "docs/cluster/guide.md";
+    let run = install.page(page, &swaps).finish();
+    assert!(blocks(page, "text").iter().all(|event| run.exits(0).stdout.contains(event.trim_end())), "{run}");
 }
 
 #[test]

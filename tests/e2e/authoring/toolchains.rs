@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::harness::{Finished, Scratch, repository};
+use crate::harness::{Finished, Scratch, blocks, repository};
 
 const FOLDER: &str = "my project";
 
@@ -45,6 +45,16 @@ fn go() {
 #[ignore = "needs a toolchain"]
 fn c() {
     Project::new("c", "docs/strategies/c.md").check("strategy.c");
+}
+
+#[test]
+#[ignore = "needs a toolchain"]
+fn the_guide_ends_in_a_rescued_task_in_rust() {
+    let (_turn, scratch, page) = (turn(), Scratch::new(), "docs/strategies/guide.md");
+    let done = scratch.page(page, &[]).with(|command| _ = command.envs(tools_of("rust"))).finish_slowly();
+    for shown in blocks(page, "text") {
+        done.exits(0).says(&shown);
+    }
 }
 
 #[test]
