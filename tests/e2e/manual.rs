@@ -10,6 +10,8 @@ use crate::{
 };
 
 const TASKS: &str = "tasks: [{name: a, image: 'busybox:1.36', script: test $RETRIAL_ATTEMPT = 2, strategy: retry}]";
+/// The first run of the guide fails on purpose.
+const MUST_FAIL: (&str, &str) = ("# fails", "|| test $? = 1");
 
 /// The Markdown files of the README's manual and of the examples.
 pub(crate) fn pages() -> Vec<String> {
@@ -17,7 +19,9 @@ pub(crate) fn pages() -> Vec<String> {
         let entries = fs::read_dir(repository(folder)).unwrap();
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
     };
-    let all = within("docs").chain(within("examples").map(|folder| folder + "/README.md")).chain(["README.md".into()]);
+    let manual =
+        ["docs", "docs/tasks", "docs/cluster", "docs/strategies", "docs/reference"].into_iter().flat_map(within);
+    let all = manual.chain(within("examples").map(|folder| folder + "/README.md")).chain(["README.md".into()]);
     all.filter(|page| repository(page).is_file()).collect()
 }
 
@@ -61,18 +65,34 @@ fn readme() {
 }
 
 #[test]
+fn guide_to_running_tasks() {
+    let page = "docs/tasks/guide.md";
+    let swaps = [MUST_FAIL, ("--backend kubernetes", "--backend local")];
+    let (run, shown) = (Scratch::new().page(page, &swaps).finish(), blocks(page, "text"));
+    run.exits(0).says(&shown[0]).says(&shown[1]).says("1 reused");
+    assert!(shown[2].lines().all(|row| run.stdout.contains(row)) && run.stdout.ends_with("merged\n"), "{run}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn guide_to_running_tasks_on_a_cluster() {
+    let run = Namespace::new().page("docs/tasks/guide.md", &[MUST_FAIL]).finish();
+    assert_eq!(run.exits(0).stderr.matches("Execution is retried (1) with memory 200Mi").count(), 2, "{run}");
+}
+
+#[test]
 fn run() {
     let scratch = Scratch::new();
     scratch.write("tasks.yaml", TASKS);
-    assert_eq!(scratch.page("docs/run.md", &[]).finish().exits(0).json()["status"], "succeeded");
+    assert_eq!(scratch.page("docs/tasks/run.md", &[]).finish().exits(0).json()["status"], "succeeded");
 }
 
 #[test]
 fn task_file() {
     let scratch = Scratch::new();
-    scratch.page("docs/task-file.md", &[]).finish().exits(0);
+    scratch.page("docs/tasks/task-file.md", &[]).finish().exits(0);
     assert!(scratch.read("tasks.schema.json").contains("retryOn"));
-    let first = scratch.run(&blocks("docs/task-file.md", "yaml")[0]).finish();
+    let first = scratch.run(&blocks("docs/tasks/task-file.md", "yaml")[0]).finish();
     first.exits(0).has_task("merge", json!({"status": "succeeded"}));
 }
 
@@ -81,8 +101,17 @@ fn installing() {
     let scratch = Scratch::new();
     // `tests/install` tries the installation.
     let swaps = [("cargo install", ":")];
-    scratch.page("docs/install.md", &swaps).env("HOME", scratch.path("home")).finish().exits(0);
+    scratch.page("docs/reference/install.md", &swaps).env("HOME", scratch.path("home")).finish().exits(0);
     assert!(scratch.read("home/.local/share/bash-completion/completions/retrial").contains("--resume"));
+}
+
+#[test]
+fn resume() {
+    let scratch = Scratch::new();
+    scratch.write("tasks.yaml", "tasks: [{name: index, script: echo ran >> runs}]");
+    scratch.retrial(&["run", "tasks.yaml"]).finish().exits(0);
+    scratch.page("docs/tasks/resume.md", &[]).finish().exits(0);
+    assert_eq!(scratch.read("runs"), "ran\nran\n", "only `--rerun` runs the task again");
 }
 
 #[test]
@@ -91,7 +120,7 @@ fn report() {
     scratch.write("tasks.yaml", TASKS);
     scratch.retrial(&["run", "tasks.yaml"]).finish().exits(0);
     scratch.write("new.wasm", shipped("nf-core"));
-    scratch.page("docs/report.md", &[]).finish().exits(0).says("finish");
+    scratch.page("docs/tasks/report.md", &[]).finish().exits(0).says("finish");
     assert!(scratch.read("report.html").contains("<svg"));
 }
 
@@ -111,8 +140,8 @@ fn explain() {
     namespace.create_object(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "align-x7"}, "spec": spec}));
     wait_until("the node to refuse the pod", || namespace.pods()[0]["status"]["phase"] == "Failed");
 
-    let run = namespace.page("docs/explain.md", &[("-n lab", &format!("-n {}", namespace.name))]).finish();
-    run.exits(0).says(&blocks("docs/explain.md", "text")[0]);
+    let run = namespace.page("docs/tasks/explain.md", &[("-n lab", &format!("-n {}", namespace.name))]).finish();
+    run.exits(0).says(&blocks("docs/tasks/explain.md", "text")[0]);
     assert_eq!(run.stdout, format!("align-x7\t{node}\tOutOfcpu\n"));
 }
 
@@ -122,7 +151,7 @@ fn kubernetes() {
     let namespace = Namespace::new();
     namespace.write("tasks.yaml", TASKS);
     let swap = ("--namespace lab", &*format!("--namespace {}", namespace.name));
-    namespace.page("docs/kubernetes.md", &[swap]).finish().exits(0).says("1 succeeded");
+    namespace.page("docs/tasks/kubernetes.md", &[swap]).finish().exits(0).says("1 succeeded");
 }
 
 #[test]
@@ -130,7 +159,7 @@ fn kubernetes() {
 fn error_strategy() {
     let namespace = Namespace::new();
     namespace.write("strategy.wasm", shipped("nf-core"));
-    namespace.page("docs/error-strategy.md", &[]).env("TOKEN", "made-up").finish().exits(0);
+    namespace.page("docs/cluster/error-strategy.md", &[]).env("TOKEN", "made-up").finish().exits(0);
     assert!(namespace.find("configmap/triage").unwrap()["binaryData"]["strategy.wasm"].is_string());
     assert_eq!(namespace.find("secret/ghcr").unwrap()["type"], "kubernetes.io/dockerconfigjson");
 }
@@ -150,8 +179,27 @@ fn controller() {
         ("kubectl -n retrial-system cp", "until grep -rqs OOMKilled audit; do sleep 0.2; done; :"),
         ("--namespace lab", &format!("--namespace {}", install.name)),
     ];
-    let run = install.page("docs/controller.md", &swaps).finish();
+    let run = install.page("docs/cluster/controller.md", &swaps).finish();
     assert_eq!(run.exits(0).says("hungry").stdout.matches("deployment.apps/retrial-controller").count(), 5);
+}
+
+/// The test installs and starts the controller itself, and deletes nothing that other tests share.
+#[test]
+#[ignore = "needs a cluster"]
+fn guide_to_operating_a_cluster() {
+    let install = Install::namespaced();
+    let _controller = install.controller(&[]);
+    let swaps = [
+        ("create namespace", "create --dry-run=client namespace"),
+        ("apply --server-side", "create --dry-run=client"),
+        ("retrial controller --namespace", "retrial controller --help --namespace"),
+        ("kubectl delete -f -", "cat > /dev/null"),
+        ("kubectl delete namespace", ":"),
+        ("retrial-demo", &*install.name),
+    ];
+    let page = "docs/cluster/guide.md";
+    let run = install.page(page, &swaps).finish();
+    assert!(blocks(page, "text").iter().all(|event| run.exits(0).stdout.contains(event.trim_end())), "{run}");
 }
 
 #[test]
