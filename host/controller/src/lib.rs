@@ -25,12 +25,7 @@ use tokio::{sync, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::{catalog::Catalog, lease::Lease, recorder::Recorder};
-pub use self::{
-    catalog::{DefaultStrategy, set_limit},
-    jobs::recorded_decision,
-    preflight::Error,
-    shard::Shard,
-};
+pub use self::{catalog::DefaultStrategy, jobs::recorded_decision, preflight::Error, shard::Shard};
 
 /// What a Job writes in `spec.managedBy`.
 pub const MANAGED_BY: &str = "retrial.dev/controller";

@@ -14,6 +14,7 @@ pub mod policy;
 pub mod reason;
 pub mod room;
 pub mod schedule;
+pub mod settings;
 pub mod setup;
 pub mod text;
 pub mod units;

@@ -1,8 +1,8 @@
 //! What a run is to do, as the engine and its backends need it.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use retrial_core::{graph::Graph, policy::Policy, setup::Setup};
+use retrial_core::{graph::Graph, policy::Policy, settings::Timeouts, setup::Setup};
 
 /// The tasks of one run.
 #[derive(Debug)]
@@ -58,12 +58,8 @@ pub struct Group {
     pub params: Arc<str>,
     /// The host's rules.
     pub policy: Arc<Policy>,
-    /// How long a pod may wait for a node; none for ever.
-    pub max_submit_await: Option<Duration>,
-    /// How long a pod that has a node may take to start.
-    pub start_timeout: Duration,
-    /// How long a cause that might be mended, such as a missing Secret, is waited out.
-    pub grace: Duration,
+    /// How long a pod that has not started is waited for.
+    pub timeouts: Timeouts,
 }
 
 /// What sets one task of a group apart.

@@ -28,7 +28,7 @@ use tokio::sync::{Mutex, mpsc, watch};
 use super::{
     Unready,
     loader::{LoadRequest, LoaderContext, StrategyLoader},
-    spec::{self, Origin, Terms},
+    spec::{self, Origin, Spec},
     status::{Outcome, Reason},
 };
 use crate::{Context, watch::follow};
@@ -229,7 +229,7 @@ impl Tenant {
     fn refetch(&self, map: Option<&str>) {
         for indexed in self.members.values() {
             indexed.orders.send_if_modified(|order| {
-                matches!(&order.wanted, Ok(Terms { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
+                matches!(&order.wanted, Ok(Spec { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
             });
         }
     }

@@ -18,7 +18,7 @@ use tokio::{
 
 use super::{
     Resolved, Unready, source,
-    spec::{Origin, Terms},
+    spec::{Origin, Spec},
     status::{self, InForce, Outcome, Reason},
 };
 use crate::Context;
@@ -51,7 +51,7 @@ impl LoaderContext {
 #[derive(Clone)]
 pub(super) struct LoadRequest {
     pub(super) generation: i64,
-    pub(super) wanted: Result<Terms, Outcome>,
+    pub(super) wanted: Result<Spec, Outcome>,
 }
 
 /// How things stand after a try.
@@ -100,20 +100,20 @@ impl StrategyLoader {
 
     /// Ends when only a new order could change anything.
     async fn fulfil(&self, LoadRequest { generation, wanted }: LoadRequest, reports: &watch::Sender<Report>) {
-        let terms = match wanted {
-            Ok(terms) => terms,
+        let spec = match wanted {
+            Ok(spec) => spec,
             Err(outcome) => return self.report(reports, generation, None, Err(outcome)),
         };
-        let has_secret = matches!(terms.source, Origin::Oci { pull_secret: Some(_), .. });
+        let has_secret = matches!(spec.source, Origin::Oci { pull_secret: Some(_), .. });
         let mut tries = Tries::default();
         loop {
             // Boxed, or each idle loader would keep the room for it.
-            if let Some(loaded) = Box::pin(self.try_once(&terms, &mut tries)).await {
+            if let Some(loaded) = Box::pin(self.try_once(&spec, &mut tries)).await {
                 let is_final = matches!(&loaded, Ok(_) | Err(Outcome { reason: Reason::InvalidParams, .. }));
                 let pause = duration::doubled(FIRST_PAUSE, tries.failures, LONGEST_PAUSE);
                 tries.failures = if is_final { 0 } else { tries.failures.saturating_add(1) };
                 tries.again_at = (!is_final).then(|| Instant::now() + pause.mul_f64(1.0 - fastrand::f64() / 5.0));
-                self.report(reports, generation, Some(&terms), loaded);
+                self.report(reports, generation, Some(&spec), loaded);
             }
             let until_next = tries.again_at.map(|at| at.saturating_duration_since(Instant::now()));
             match until_next {
@@ -126,25 +126,25 @@ impl StrategyLoader {
     }
 
     /// None if the source is as it was, and no further try is due.
-    async fn try_once(&self, terms: &Terms, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
+    async fn try_once(&self, spec: &Spec, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
         let LoaderContext { context, reads, pulls, .. } = &*self.shared;
-        let _place = match terms.source {
+        let _place = match spec.source {
             Origin::ConfigMap { .. } => Some((self.turn.lock().await, reads.acquire().await)),
             Origin::Oci { .. } => Some((self.turn.lock().await, pulls.acquire().await)),
             Origin::Operator | Origin::Action(_) | Origin::Shipped(_) => None,
         };
-        let source = source::fetch(context, &self.namespace, &terms.source).await;
+        let source = source::fetch(context, &self.namespace, &spec.source).await;
         let hash = Some(tries.hasher.hash_one(&source));
         if std::mem::replace(&mut tries.tried, hash) == hash && tries.again_at.is_none_or(|at| Instant::now() < at) {
             return None;
         }
         Some(match source {
-            Ok(source) => self.load(source, terms).await,
+            Ok(source) => self.load(source, spec).await,
             Err(why) => Err(Outcome::new(Reason::SourceUnavailable, why)),
         })
     }
 
-    async fn load(&self, source: Option<TenantSource>, terms: &Terms) -> Result<(Resolved, Option<String>), Outcome> {
+    async fn load(&self, source: Option<TenantSource>, spec: &Spec) -> Result<(Resolved, Option<String>), Outcome> {
         let LoaderContext { context, strategies, .. } = &*self.shared;
         let operator = &context.catalog.operator;
         let is_shipped =
@@ -157,7 +157,7 @@ impl StrategyLoader {
             None => Ok(Loaded { strategy: operator.default.strategy.clone(), digest: operator.default.digest.clone() }),
         };
         let loaded = loaded.map_err(|why| Outcome::new(reason, format!("cannot load the strategy: {why}")))?;
-        let resolved = operator.resolve(&self.name, terms.clone(), loaded.strategy.clone());
+        let resolved = operator.resolve(&self.name, spec.clone(), loaded.strategy.clone());
         if is_shipped && let Some(problem) = objection_to_params(&*loaded.strategy, &resolved.params).await {
             return Err(Outcome::new(Reason::InvalidParams, problem));
         }
@@ -168,7 +168,7 @@ impl StrategyLoader {
         &self,
         reports: &watch::Sender<Report>,
         generation: i64,
-        terms: Option<&Terms>,
+        spec: Option<&Spec>,
         loaded: Result<(Resolved, Option<String>), Outcome>,
     ) {
         let (Self { namespace, name, .. }, catalog) = (self, &self.shared.context.catalog);
@@ -185,7 +185,7 @@ impl StrategyLoader {
                 let last_good = last_good.filter(|_| outcome.reason != Reason::TooManyStrategies);
                 if last_good.is_none() {
                     let broken = Unready::Broken { name: name.clone(), why: outcome.message.clone() };
-                    catalog.put_unready(namespace, name, terms, broken);
+                    catalog.put_unready(namespace, name, spec, broken);
                 }
                 (outcome, last_good)
             }

@@ -22,10 +22,10 @@ use retrial_engine::metrics::Metrics;
 use retrial_kubernetes::locked;
 use tokio::sync::SetOnce;
 
+pub use self::default::DefaultStrategy;
 pub(super) use self::index::keep;
 pub(crate) use self::resolved::Resolved;
-pub use self::{default::DefaultStrategy, spec::set_limit};
-use self::{resolved::Operator, spec::Terms};
+use self::{resolved::Operator, spec::Spec};
 use super::Settings;
 
 /// The ErrorStrategy that serves a namespace's Jobs which name none.
@@ -83,7 +83,7 @@ impl Catalog {
         let found =
             locked(&self.by_namespace).get(namespace).and_then(|by_name| by_name.get(name.unwrap_or(DEFAULT)).cloned());
         found.unwrap_or_else(|| match name.map(|name| printable(&shortened(name, 253)).into_owned()) {
-            Some(name) => self.operator.unready(&name, Terms::default(), Unready::Missing(name.clone())).into(),
+            Some(name) => self.operator.unready(&name, Spec::default(), Unready::Missing(name.clone())).into(),
             None => self.operator.resolved.clone(),
         })
     }
@@ -116,8 +116,8 @@ impl Catalog {
         self.listed_at.set(Instant::now()).ok();
     }
 
-    fn put_unready(&self, namespace: &str, name: &str, terms: Option<&Terms>, why: Unready) {
-        self.put(namespace, name, Some(self.operator.unready(name, terms.cloned().unwrap_or_default(), why)));
+    fn put_unready(&self, namespace: &str, name: &str, spec: Option<&Spec>, why: Unready) {
+        self.put(namespace, name, Some(self.operator.unready(name, spec.cloned().unwrap_or_default(), why)));
     }
 
     /// Sets what a name stands for; none takes it away.

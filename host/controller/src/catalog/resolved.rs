@@ -11,6 +11,7 @@ use retrial_core::{
     case::Case,
     decision::decide,
     policy::Policy,
+    settings::Timeouts,
     setup::{ChangeKind, Resources, Setup},
     units::duration::LONGEST,
 };
@@ -21,7 +22,7 @@ use serde_json::{Value, json};
 use super::{
     Unready,
     default::{DefaultStrategy, stock_params, stock_retry_on},
-    spec::{Origin, Terms},
+    spec::{Origin, Spec},
 };
 use crate::Settings;
 
@@ -56,20 +57,20 @@ pub(super) struct Operator {
 
 impl Operator {
     pub(super) fn new(default: DefaultStrategy, settings: &Settings) -> Self {
-        let resolved = Resolved::new(&default.name, Terms::default(), default.strategy.clone(), &default, settings);
+        let resolved = Resolved::new(&default.name, Spec::default(), default.strategy.clone(), &default, settings);
         Self { default, resolved: resolved.into(), settings: settings.clone() }
     }
 
-    pub(super) fn resolve(&self, name: &str, terms: Terms, strategy: Arc<dyn Strategy>) -> Resolved {
-        let fallback = terms.on_fault.is_none().then(|| self.resolved.clone());
-        Resolved { fallback, ..Resolved::new(name, terms, strategy, &self.default, &self.settings) }
+    pub(super) fn resolve(&self, name: &str, spec: Spec, strategy: Arc<dyn Strategy>) -> Resolved {
+        let fallback = spec.handling.on_fault.is_none().then(|| self.resolved.clone());
+        Resolved { fallback, ..Resolved::new(name, spec, strategy, &self.default, &self.settings) }
     }
 
-    /// The terms of an ErrorStrategy hold though its strategy has not loaded.
-    pub(super) fn unready(&self, name: &str, mut terms: Terms, why: Unready) -> Resolved {
+    /// The settings of an ErrorStrategy hold though its strategy has not loaded.
+    pub(super) fn unready(&self, name: &str, mut spec: Spec, why: Unready) -> Resolved {
         // No pod is given up on for the sake of a strategy that is not there to hear of it.
-        terms.grace.get_or_insert(LONGEST);
-        Resolved { unready: Some(why.clone()), ..self.resolve(name, terms, Arc::new(why)) }
+        spec.handling.grace.get_or_insert(LONGEST);
+        Resolved { unready: Some(why.clone()), ..self.resolve(name, spec, Arc::new(why)) }
     }
 }
 
@@ -90,42 +91,44 @@ fn merged(earlier: Value, later: Value) -> Value {
 impl Resolved {
     fn new(
         name: &str,
-        terms: Terms,
+        spec: Spec,
         strategy: Arc<dyn Strategy>,
         default: &DefaultStrategy,
         settings: &Settings,
     ) -> Self {
-        let (is_stock, is_the_operators) = match &terms.source {
+        let (is_stock, is_the_operators) = match &spec.source {
             Origin::Operator => (default.is_stock(), true),
             Origin::Shipped(name) if name.eq_ignore_ascii_case(DefaultStrategy::STOCK) => (true, default.is_stock()),
             _ => (false, false),
         };
-        let layers = [is_stock.then(stock_params), default.params.clone().filter(|_| is_the_operators), terms.params];
+        let Spec { handling, grow_by_attempt, .. } = spec;
+        let operators = default.params.clone().filter(|_| is_the_operators);
+        let layers = [is_stock.then(stock_params), operators, handling.params.clone()];
         let params = layers.into_iter().flatten().fold(json!({}), merged);
 
-        let mut policy = terms.policy;
-        let also_retried = if is_stock { stock_retry_on(&params) } else { &[] };
-        policy.retry_on.extend(also_retried.iter().map(|&reason| reason.to_owned()));
-        policy.retry_delay = terms.retry_delay.unwrap_or(default.retry_delay);
-        policy.max_retry_delay = terms.max_retry_delay.unwrap_or(LONGEST_DEFAULT_DELAY.max(policy.retry_delay));
-        policy.on_fault = terms.on_fault.unwrap_or(policy.on_fault);
+        let mut defaults = Policy::default();
+        // The Job's `backoffLimit` is the default budget.
+        defaults.max_retries = None;
+        (defaults.retry_delay, defaults.max_retry_delay) = (default.retry_delay, LONGEST_DEFAULT_DELAY);
+        if is_stock {
+            defaults.retry_on.extend(stock_retry_on(&params).iter().map(|&reason| reason.to_owned()));
+        }
+        let mut policy = handling.policy(defaults);
         policy.resource_limits = policy.resource_limits.within(&settings.ceilings);
         policy.forbidden_changes.clone_from(&settings.forbidden_changes);
-        // Growth by attempt would be a way around the operator's word.
-        let grows = terms.grows.into_iter().filter(|kind| !settings.forbidden_changes.contains(kind)).collect();
+        // Otherwise `growByAttempt` could make a change that the operator forbids.
+        let grows = grow_by_attempt.into_iter().filter(|kind| !settings.forbidden_changes.contains(kind)).collect();
 
-        // A Job completes if its Secret or image comes late, or its init container takes an hour. So a pod waits as
-        // long as it likes, unless there is a strategy of someone's own to hear why it does not start.
-        let mut rules = Rules::default();
-        rules.grace = terms.grace.unwrap_or(if is_stock { LONGEST } else { rules.grace });
-        (rules.start_timeout, rules.max_submit_await) =
-            (terms.start_timeout.unwrap_or(LONGEST), terms.max_submit_await);
+        // Under the built-in controller a Job completes even if its Secret comes late, or its init container takes
+        // an hour. So starts have no time limit, and only a strategy other than `adaptive` is told of a stuck pod.
+        let usual = Timeouts { start_timeout: LONGEST, ..Timeouts::default() };
+        let timeouts = handling.timeouts(if is_stock { Timeouts { grace: LONGEST, ..usual } } else { usual });
         Self {
             name: name.to_owned(),
             params: params.to_string().into(),
             policy,
-            rules,
-            has_default_delay: terms.retry_delay.is_none(),
+            rules: Rules::with_timeouts(timeouts),
+            has_default_delay: handling.retry_delay.is_none(),
             unready: None,
             grows,
             strategy,

@@ -6,6 +6,7 @@ use retrial_core::{
     answer::{Action, Fault, FaultKind, Reply},
     case::Case,
     failure::Failure,
+    settings::HANDLING,
     setup::{ChangeKind, Resources},
     units::{Bytes, Cpus},
 };
@@ -13,11 +14,11 @@ use retrial_engine::strategy::Strategy;
 use serde_json::{Value, json};
 
 use super::{
-    spec::Spec,
+    spec::Origin,
     status::{InForce, Outcome, Reason},
     *,
 };
-use crate::manifests::DEFINITION;
+use crate::manifests::crd;
 
 fn settings() -> Settings {
     Settings {
@@ -80,8 +81,7 @@ fn ruling(strategy: &Resolved, reason: &str, attempt: u32) -> (Action, Option<u6
 }
 
 fn schema() -> Value {
-    let definition: Value = serde_saphyr::from_str(DEFINITION).unwrap();
-    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"].clone()
+    crd::definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"].clone()
 }
 
 /// The path of each field that the schema declares.
@@ -109,8 +109,10 @@ fn the_schema_has_exactly_the_fields_that_are_read_and_written() {
         json!({"configMap": {"name": "a", "key": "b"}}),
         json!({"oci": {"reference": "a"}}),
     ];
-    let whole = |source| json!(serde_json::from_value::<Spec>(json!({"source": source})).unwrap());
-    let read: BTreeSet<_> = sources.into_iter().flat_map(|source| written(&whole(source), "")).collect();
+    let whole = |source| json!({"source": serde_json::from_value::<Origin>(source).unwrap(), "growByAttempt": []});
+    let mut read: BTreeSet<_> = sources.iter().flat_map(|source| written(&whole(source.clone()), "")).collect();
+    read.extend(HANDLING.iter().map(|setting| format!(".{}", setting.name)));
+    assert!(sources.into_iter().all(|source| spec::read(&whole(source)).is_ok()));
     assert_eq!(read, declared(&schema()["spec"], ""));
 
     let status = status::update(&Value::Null, 1, &Outcome::new(Reason::Loaded, ""), None, Timestamp::UNIX_EPOCH);
@@ -187,6 +189,14 @@ fn params_and_retry_on_add_to_those_of_adaptive_and_no_other_strategy_gets_them(
     assert!(resolved(&catalog(), &json!({"params": {"retryOtherErrors": false}})).policy.retry_on.is_empty());
     let own = faulty(json!({}));
     assert_eq!((&*own.params, own.policy.retry_on.len(), own.rules.grace.as_secs()), ("{}", 0, 30));
+}
+
+#[test]
+fn an_item_of_retry_on_may_list_several_reasons_as_in_a_task_file() {
+    let strategy = faulty(json!({"retryOn": ["Evicted, Deleted,", " OOMKilled"], "onFault": "ignore"}));
+    assert_eq!(strategy.policy.retry_on, ["Evicted", "Deleted", "OOMKilled"]);
+    assert_eq!(ruling(&strategy, "Deleted", 1).0, Action::Retry);
+    assert_eq!(ruling(&strategy, "Shutdown", 1).0, Action::Ignore);
 }
 
 #[test]

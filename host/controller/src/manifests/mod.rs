@@ -1,5 +1,7 @@
 //! The YAML that installs the controller. Pure.
 
+pub(crate) mod crd;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -9,7 +11,6 @@ use super::{
 
 /// Where the controller of a whole cluster runs, unless the operator says otherwise.
 pub const HOME: &str = "retrial-system";
-pub(super) const DEFINITION: &str = include_str!("crd.yaml");
 const DEPLOYMENT: &str = include_str!("deployment.yaml");
 const LABEL: &str = "app.kubernetes.io/name: retrial";
 
@@ -32,7 +33,7 @@ impl Install {
     /// The documents, in an order in which they can be applied.
     pub fn yaml(&self) -> String {
         let served = self.served.as_deref();
-        let mut documents = vec![DEFINITION.to_owned()];
+        let mut documents = vec![serde_saphyr::to_string(&crd::definition()).expect("any JSON can be written as YAML")];
         // Any other is someone's own: deleting what we print must not take it along.
         if self.home == HOME && served != Some(HOME) {
             let labels = format!("{{{LABEL}, pod-security.kubernetes.io/enforce: restricted}}");
@@ -135,6 +136,11 @@ mod tests {
         let (one, all) = (objects(Some("lab"), "lab", &[]), objects(None, HOME, &[]));
         assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&one, kind)), [0, 2, 0]);
         assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&all, kind)), [1, 1, 1]);
+    }
+
+    #[test]
+    fn the_definition_is_printed_as_it_is_built() {
+        assert_eq!(objects(None, HOME, &[])[0], crd::definition());
     }
 
     #[test]

@@ -58,10 +58,8 @@ impl Follower {
         let group = &launch.group;
         let rules = Rules {
             container: named_container(group).map(str::to_owned),
-            grace: group.grace,
-            start_timeout: group.start_timeout,
-            max_submit_await: group.max_submit_await,
             is_grown: launch.is_grown,
+            ..Rules::with_timeouts(group.timeouts)
         };
         let own_period = group.pod.as_ref().and_then(|pod| pod["spec"]["terminationGracePeriodSeconds"].as_u64());
         Self {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::{failure::Failure, reason};
+use retrial_core::{failure::Failure, reason, settings::Timeouts};
 
 use self::{
     disruption::{Deletion, Warning},
@@ -56,15 +56,16 @@ pub struct Rules {
     pub is_grown: bool,
 }
 
+impl Rules {
+    #[doc(hidden)]
+    pub fn with_timeouts(Timeouts { max_submit_await, start_timeout, grace }: Timeouts) -> Self {
+        Self { container: None, grace, start_timeout, max_submit_await, is_grown: false }
+    }
+}
+
 impl Default for Rules {
     fn default() -> Self {
-        Self {
-            container: None,
-            grace: Duration::from_secs(30),
-            start_timeout: Duration::from_secs(15 * 60),
-            max_submit_await: None,
-            is_grown: false,
-        }
+        Self::with_timeouts(Timeouts::default())
     }
 }
 

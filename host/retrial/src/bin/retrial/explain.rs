@@ -7,7 +7,14 @@ use std::{
 };
 
 use retrial::Strategy;
-use retrial_core::{answer::Reply, case::Case, decision::Decision, failure::Failure, reason};
+use retrial_core::{
+    answer::Reply,
+    case::Case,
+    decision::Decision,
+    failure::Failure,
+    reason,
+    settings::{RETRY_ON, parse},
+};
 use retrial_engine::view::OutcomeView;
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 use serde::Serialize;
@@ -33,8 +40,7 @@ pub(crate) struct Args {
     /// The strategy's parameters, as JSON or YAML
     #[arg(long, value_name = "TEXT")]
     params: Option<String>,
-    /// A termination reason to retry whatever the strategy answers; repeat it, or use commas
-    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    #[arg(long, value_name = "REASON", help = format!("{}; repeat it, or use commas", RETRY_ON.help))]
     retry_on: Vec<String>,
     /// The attempt that the pod was [default: what retrial noted in the pod, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
@@ -104,8 +110,7 @@ struct Explanation {
 
 impl Judge {
     async fn new(args: &Args) -> anyhow::Result<Self> {
-        let names = args.retry_on.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-        let retry_on: Vec<_> = names.map(str::to_owned).collect();
+        let retry_on: Vec<_> = args.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
         retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
         let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
         let strategy = Loader::with(args.limits.limits())?.load(args.strategy(), Path::new("")).await?;

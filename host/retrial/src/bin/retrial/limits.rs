@@ -1,9 +1,6 @@
 //! The flag that sets what a strategy may use.
 
-use retrial_core::{
-    text,
-    units::{Bytes, duration},
-};
+use retrial_core::{settings::parse, text};
 use retrial_sandbox::Limits;
 
 #[derive(Debug, Clone, clap::Args)]
@@ -25,17 +22,17 @@ type Setter = fn(&mut Limits, &str) -> Result<(), String>;
 
 const SETTERS: [(&str, Setter); 12] = [
     ("fuel", |limits, text| count(text).map(|count| limits.fuel = count)),
-    ("time", |limits, text| time(text).map(|time| limits.time = time)),
-    ("memory", |limits, text| size(text).map(|size| limits.memory = size)),
+    ("time", |limits, text| parse::wait(text).map(|time| limits.time = time)),
+    ("memory", |limits, text| parse::value(text).map(|size| limits.memory = size)),
     ("tableElements", |limits, text| count(text).map(|count| limits.table_elements = count)),
-    ("stack", |limits, text| size(text).map(|size| limits.stack = size)),
+    ("stack", |limits, text| parse::value(text).map(|size| limits.stack = size)),
     ("handles", |limits, text| count(text).map(|count| limits.handles = count)),
-    ("answerSize", |limits, text| size(text).map(|size| limits.answer_size = size)),
-    ("logSize", |limits, text| size(text).map(|size| limits.log_size = size)),
-    ("componentSize", |limits, text| size(text).map(|size| limits.component_size = size)),
-    ("compileTime", |limits, text| time(text).map(|time| limits.compile_time = time)),
-    ("compileMemory", |limits, text| size(text).map(|size| limits.compile_memory = size)),
-    ("cacheSize", |limits, text| size(text).map(|size| limits.cache_size = size)),
+    ("answerSize", |limits, text| parse::value(text).map(|size| limits.answer_size = size)),
+    ("logSize", |limits, text| parse::value(text).map(|size| limits.log_size = size)),
+    ("componentSize", |limits, text| parse::value(text).map(|size| limits.component_size = size)),
+    ("compileTime", |limits, text| parse::wait(text).map(|time| limits.compile_time = time)),
+    ("compileMemory", |limits, text| parse::value(text).map(|size| limits.compile_memory = size)),
+    ("cacheSize", |limits, text| parse::value(text).map(|size| limits.cache_size = size)),
 ];
 
 fn checked(setting: &str) -> Result<String, String> {
@@ -60,12 +57,4 @@ fn set(limits: &mut Limits, setting: &str) -> Result<(), String> {
 
 fn count<T: std::str::FromStr>(text: &str) -> Result<T, String> {
     text.replace('_', "").parse().map_err(|_| format!("`{text}` is not a whole number: write it like `50_000`"))
-}
-
-fn size(text: &str) -> Result<Bytes, String> {
-    text.parse().map_err(|error: retrial_core::units::Error| error.to_string())
-}
-
-fn time(text: &str) -> Result<std::time::Duration, String> {
-    duration::parse(text).map_err(|error| error.to_string())
 }

@@ -9,7 +9,7 @@ use super::{Cli, terminal};
 use crate::taskfile;
 
 pub(super) fn schema() -> anyhow::Result<ExitCode> {
-    print(format!("{:#}\n", taskfile::schema::document()).as_bytes())
+    print(format!("{:#}\n", taskfile::schema()).as_bytes())
 }
 
 pub(super) fn completions(shell: Shell) -> anyhow::Result<ExitCode> {

@@ -2,11 +2,12 @@
 
 use std::{num::NonZero, path::PathBuf, time::Duration};
 
-use retrial_controller::{DefaultStrategy, Settings, Shard, set_limit};
+use retrial_controller::{DefaultStrategy, Settings, Shard};
 use retrial_core::{
     backoff, names,
+    settings::parse,
     setup::{ChangeKind, Resources},
-    units::{Bytes, duration},
+    units::Bytes,
 };
 
 use crate::{cluster::ClusterArgs, document, limits::LimitArgs, taskfile};
@@ -63,7 +64,7 @@ pub(super) struct Flags {
     #[arg(long, value_name = "TEXT", help_heading = "Default strategy")]
     pub(super) default_params: Option<String>,
     /// Its wait after attempt 1, which doubles up to 10m
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration::parse, help_heading = "Default strategy")]
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = parse::wait, help_heading = "Default strategy")]
     pub(super) default_retry_delay: Duration,
 
     #[command(flatten)]
@@ -88,7 +89,7 @@ impl Flags {
         let map: serde_json::Map<_, _> =
             self.backoff.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
         let documents = document::parse("--backoff", serde_json::Value::Object(map).to_string())?;
-        documents.first().map_or(Ok(backoff::Config::default()), taskfile::backoff)
+        documents.first().map_or(Ok(backoff::Config::default()), taskfile::settings::backoff)
     }
 
     /// `home` is the namespace of the connection.
@@ -118,12 +119,12 @@ pub(super) fn namespace(name: &str) -> Result<String, &'static str> {
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
-    let period = duration::parse(text).map_err(|error| error.to_string())?;
+    let period = parse::wait(text)?;
     (1..=86_400).contains(&period.as_secs()).then_some(period).ok_or("give from 1s to 24h".into())
 }
 
 fn audit_size(text: &str) -> Result<Bytes, String> {
-    let size = text.parse::<Bytes>().map_err(|error| error.to_string())?;
+    let size = parse::value::<Bytes>(text)?;
     (size >= Bytes::mebibytes(1)).then_some(size).ok_or("give at least 1Mi".into())
 }
 
@@ -134,7 +135,7 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 
 fn ceiling(text: &str) -> Result<Resources, String> {
     let ((name, amount), mut ceiling) = (pair(text)?, Resources::default());
-    set_limit(&mut ceiling, &name, &amount).map(|()| ceiling)
+    parse::amount(&name, &amount, &mut ceiling).map(|()| ceiling)
 }
 
 fn change(name: &str) -> Result<Option<ChangeKind>, String> {

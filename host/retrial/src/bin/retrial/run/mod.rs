@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
+use retrial_core::settings::RETRY_ON;
 use retrial_engine::{
     journal::RunStatus,
     plan::Plan,
@@ -63,8 +64,7 @@ pub(crate) struct Args {
     /// The strategy's parameters, as JSON or YAML
     #[arg(long, value_name = "TEXT")]
     params: Option<String>,
-    /// Termination reasons to retry, whatever the strategy answers
-    #[arg(long, value_name = "REASON", value_delimiter = ',')]
+    #[arg(long, value_name = "REASON", help = RETRY_ON.help)]
     retry_on: Vec<String>,
     /// The task's container, in a manifest that has several
     #[arg(long, value_name = "NAME")]

@@ -92,7 +92,7 @@ pub(super) fn to_json(pod: &Node) -> Value {
 
 /// Gives the group `json` for its pod, and whatever it lacks from there: labels, image, variables, command.
 pub(super) fn adopt(pod: &Node, container: Option<&Node>, json: Value, group: &mut Group) -> Result<(), Error> {
-    pod.at(&["metadata", "labels"]).map(|labels| values::pairs(labels, values::check_label)).transpose()?;
+    pod.at(&["metadata", "labels"]).map(values::labels).transpose()?;
     for (key, value) in json["metadata"]["labels"].as_object().into_iter().flatten() {
         Arc::make_mut(&mut group.labels)
             .entry(key.clone())

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use retrial_core::{answer::Action, policy::Policy, setup::Resources};
 use retrial_engine::plan::Group;
-use retrial_kubernetes::{observe::Rules, pod};
+use retrial_kubernetes::pod;
 
 use super::{Error, Warnings};
 use crate::document::{Node, Place};
@@ -30,14 +30,7 @@ pub(super) struct Need {
 impl Draft {
     /// A group with every default.
     pub(super) fn new(place: &Place) -> Self {
-        let Rules { start_timeout, grace, .. } = Rules::default();
-        let group = Group {
-            strategy: Action::Terminate.name().to_owned(),
-            params: "{}".into(),
-            start_timeout,
-            grace,
-            ..Group::default()
-        };
+        let group = Group { strategy: Action::Terminate.name().to_owned(), params: "{}".into(), ..Group::default() };
         Self { group: group.into(), place: place.clone(), needs: Vec::new(), strategy: None, not_local: None }
     }
 

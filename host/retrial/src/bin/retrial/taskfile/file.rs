@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use clap::ValueEnum;
-use retrial_core::{backoff::Config, names};
+use retrial_core::{backoff::Config, names, settings::BACKOFF};
+use serde_json::{Value, json};
 
 use super::{
     BackendKind, Draft, Error, MOST_TASKS, Warnings,
     budget::Budget,
-    keys::{Field, Table, described, shaped},
-    schema, task, too_many_tasks, values,
+    keys::{Table, described, shaped},
+    settings, shapes, task, too_many_tasks, values,
 };
 use crate::document::{Entry, Node};
 
@@ -27,38 +28,25 @@ pub(super) struct File {
     pub(super) most_parallel: Option<usize>,
 }
 
-pub(super) const FILE: Table<File> = Table {
+const FILE: Table<File> = Table {
     of: "a task file",
     keys: &[
-        shaped("tasks", "The tasks", schema::tasks, Field::Other(|_, tasks| check_tasks(tasks))),
-        shaped(
-            "defaults",
-            "Any key of a task but `name`, for all tasks",
-            schema::defaults,
-            Field::Other(|_, defaults| task::check_defaults(defaults)),
-        ),
-        shaped(
-            "backoff",
-            "When to slow down because pods fail to start",
-            schema::backoff,
-            Field::Other(|file, node| backoff(node).map(|config| file.backoff = config)),
-        ),
-        described(
-            "failOnIgnore",
-            "Whether the run fails at its end if a task was ignored",
-            Field::Flag(|file, flag| file.fail_on_ignore = flag),
-        ),
-        shaped(
-            "backend",
-            "Where tasks run. The flag wins",
-            schema::backend,
-            Field::Other(|file, node| backend(node).map(|kind| file.backend = Some(kind))),
-        ),
-        described(
-            "namespace",
-            "Where pods are created. A flag must name the same",
-            Field::Other(|file, node| namespace(node).map(|name| file.namespace = Some(name))),
-        ),
+        shaped("tasks", "The tasks", tasks_shape, |_, tasks| check_tasks(tasks)),
+        shaped("defaults", "Any key of a task but `name`, for all tasks", defaults_shape, |_, defaults| {
+            task::check_defaults(defaults)
+        }),
+        shaped("backoff", "When to slow down because pods fail to start", backoff_shape, |file, node| {
+            settings::backoff(node).map(|config| file.backoff = config)
+        }),
+        shaped("failOnIgnore", "Whether the run fails at its end if a task was ignored", shapes::flag, |file, node| {
+            values::flag(node).map(|flag| file.fail_on_ignore = flag)
+        }),
+        shaped("backend", "Where tasks run. The flag wins", backend_shape, |file, node| {
+            backend(node).map(|kind| file.backend = Some(kind))
+        }),
+        described("namespace", "Where pods are created. A flag must name the same", |file, node| {
+            namespace(node).map(|name| file.namespace = Some(name))
+        }),
     ],
     foreign: &[
         (&["jobs", "steps", "processes", "rules"], "list the work under `tasks`"),
@@ -68,47 +56,13 @@ pub(super) const FILE: Table<File> = Table {
     ],
 };
 
-pub(super) const BACKOFF: Table<Config> = Table {
-    of: "`backoff`",
-    keys: &[
-        described("enabled", "Whether to slow down at all", Field::Flag(|config, flag| config.enabled = flag)),
-        described(
-            "threshold",
-            "Backoff begins when the start-up failures within the window exceed this",
-            Field::Whole(|config, count| config.threshold = count),
-        ),
-        described(
-            "window",
-            "How long a start-up failure counts",
-            Field::Period(|config, period| config.window = period),
-        ),
-        described(
-            "initialDelay",
-            "The wait before the first request, which doubles with each",
-            Field::Period(|config, period| config.initial_delay = period),
-        ),
-        described("maxDelay", "The longest wait", Field::Period(|config, period| config.max_delay = period)),
-        described(
-            "creationTimeout",
-            "How long an accepted pod may take to appear",
-            Field::Period(|config, period| config.creation_timeout = period),
-        ),
-        described(
-            "jitter",
-            "Each wait is shortened by a random share of up to this, from 0 to 1",
-            Field::Other(|config, node| jitter(node).map(|share| config.jitter = share)),
-        ),
-    ],
-    foreign: &[],
-};
-
 pub(super) fn read(top: &Node, folder: &Path, warnings: &mut Warnings) -> Result<File, Error> {
     let entries = top.as_map().ok_or_else(|| {
         top.error("this is neither a task file nor a manifest: write `tasks:`, and a list of tasks beneath it")
     })?;
     let mut file = File::default();
     for entry in entries.iter().filter(|entry| !is_free(entry)) {
-        if task::TASK.names().any(|name| name == entry.name()) {
+        if task::keys().any(|name| name == entry.name()) {
             let cure = "indent it under one of the `tasks`, or under `defaults`";
             return Err(entry.key.error(format!("`{}` is a key of a task: {cure}", entry.name())));
         }
@@ -157,25 +111,29 @@ pub(super) fn namespace(node: &Node) -> Result<String, Error> {
     Ok(name)
 }
 
-pub(crate) fn backoff(node: &Node) -> Result<Config, Error> {
-    let mut config = Config::default();
-    if node.as_text().is_some() {
-        return Err(node.error("`backoff` is a map: write `{enabled: false}`, or `{threshold: 5, window: 1m}`"));
-    }
-    BACKOFF.read(node, &mut config)?;
-    // A default gives way to what the user wrote.
-    match (node.get("initialDelay"), node.get("maxDelay")) {
-        _ if config.initial_delay <= config.max_delay => {}
-        (Some(_), Some(most)) => return Err(most.error("`maxDelay` is less than `initialDelay`: raise it")),
-        (Some(_), None) => config.max_delay = config.initial_delay,
-        (None, _) => config.initial_delay = config.max_delay,
-    }
-    Ok(config)
+/// The JSON Schema of a task file, in draft 7, which all editors know. Only the reader checks units, names and needs.
+pub(crate) fn schema() -> Value {
+    let mut schema = shapes::object(FILE.properties(), &["tasks"]);
+    schema["$schema"] = json!("http://json-schema.org/draft-07/schema#");
+    schema["title"] = json!("retrial task file");
+    schema["type"] = json!("object");
+    schema["patternProperties"] = json!({r"^(x-|\.|\$schema$)": {}});
+    schema["definitions"] = json!({"task": task::shape()});
+    schema
 }
 
-fn jitter(node: &Node) -> Result<f64, Error> {
-    values::parsed(node, |text| {
-        let share = text.parse().ok().filter(|share| (0.0..=1.0).contains(share));
-        share.ok_or_else(|| format!("`{text}` is no share of a delay: write a number from 0 to 1, like `0.2`"))
-    })
+fn tasks_shape() -> Value {
+    json!({"type": "array", "minItems": 1, "items": {"allOf": [{"$ref": "#/definitions/task"}], "required": ["name"]}})
+}
+
+fn defaults_shape() -> Value {
+    json!({"allOf": [{"$ref": "#/definitions/task"}], "properties": {"name": false}})
+}
+
+fn backoff_shape() -> Value {
+    shapes::object(BACKOFF.iter().map(settings::property), &[])
+}
+
+fn backend_shape() -> Value {
+    json!({"enum": ["local", "kubernetes", null]})
 }

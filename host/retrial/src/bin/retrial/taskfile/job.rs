@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use retrial_core::{answer::Action, text};
+use retrial_core::{answer::Action, settings::parse, text};
 use retrial_engine::plan::{Group, Item};
 use serde_json::Value;
 
-use super::{Error, File, MOST_TASKS, Overrides, Warnings, too_many_tasks, values};
+use super::{Error, File, Overrides, Warnings, values};
 use crate::document::{Entry, Node};
 
 /// What Kubernetes gives a Job that has no `backoffLimit`.
@@ -70,7 +70,7 @@ pub(super) fn apply(
     }
     if let Some(deadline) = spec.get("activeDeadlineSeconds") {
         let seconds = Some(u64::from(values::whole(deadline)?)).filter(|&seconds| seconds > 0);
-        let seconds = seconds.ok_or_else(|| values::zero(deadline))?;
+        let seconds = seconds.ok_or_else(|| deadline.error(parse::ZERO))?;
         let own = &mut pod["spec"]["activeDeadlineSeconds"];
         *own = own.as_u64().map_or(seconds, |own| own.min(seconds)).into();
         warnings.at(deadline.place(), "`activeDeadlineSeconds` holds for each launch, not for all of them together");
@@ -84,14 +84,7 @@ pub(super) fn apply(
 
 /// Makes a task of each completion. A work queue has one for each of its pods.
 fn spread(spec: &Node, group: &mut Group, file: &mut File) -> Result<(), Error> {
-    let count = |key| {
-        let Some(node) = spec.get(key) else { return Ok(None) };
-        match values::whole(node)? as usize {
-            0 => Err(values::zero(node)),
-            count if count > MOST_TASKS => Err(too_many_tasks(node.place())),
-            count => Ok(Some(count)),
-        }
-    };
+    let count = |key| spec.get(key).map(values::task_count).transpose();
     let parallelism = count("parallelism")?.unwrap_or(1);
     let completions = count("completions")?.unwrap_or(parallelism);
     group.is_indexed = match spec.get("completionMode").map(|mode| (mode, mode.as_text())) {

@@ -14,9 +14,8 @@ mod local;
 mod manifest;
 mod merge;
 mod overrides;
-pub(crate) mod schema;
-mod sheet;
-mod table;
+pub(crate) mod settings;
+mod shapes;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -30,14 +29,13 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use file::backoff;
+pub(crate) use file::schema;
 pub(crate) use overrides::{Overrides, params};
 use retrial_core::{
     backoff,
     graph::{Graph, Need, Outline},
 };
 use retrial_engine::plan::Plan;
-pub(crate) use task::LIMITS;
 
 use self::{draft::Draft, file::File, warnings::Warnings};
 pub(crate) use crate::document::Error;

@@ -2,9 +2,9 @@
 
 use std::{path::Path, sync::Arc};
 
-use retrial_core::reason;
+use retrial_core::{reason, settings::parse};
 
-use super::{Draft, Error, Warnings, absolute, values};
+use super::{Draft, Error, Warnings, absolute};
 use crate::document;
 
 /// What the command line says of every task.
@@ -24,7 +24,7 @@ impl Overrides {
     pub(super) fn apply(&self, drafts: &mut [Draft], warnings: &mut Warnings) -> Result<(), Error> {
         let strategy = self.strategy.as_deref().map(anchored).transpose()?;
         let params = self.params.as_deref().map(params).transpose()?;
-        let retry_on: Vec<_> = self.retry_on.iter().flat_map(|names| values::reasons(names)).collect();
+        let retry_on: Vec<_> = self.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
         warnings.extend(retry_on.iter().filter_map(|name| reason::doubt(name)));
         for draft in drafts {
             if let Some(strategy) = &strategy {

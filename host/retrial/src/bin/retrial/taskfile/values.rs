@@ -1,14 +1,10 @@
 //! Single values of a task file.
 
-use std::{collections::BTreeMap, fmt::Display, time::Duration};
+use std::{collections::BTreeMap, fmt::Display};
 
-use retrial_core::{
-    names,
-    setup::Resources,
-    units::{self, duration},
-};
+use retrial_core::{names, settings::parse};
 
-use super::Error;
+use super::{Error, MOST_TASKS, too_many_tasks};
 use crate::document::Node;
 
 /// A scalar's spelling, as it can be handed to a process.
@@ -34,46 +30,35 @@ pub(super) fn task_name(node: &Node) -> Result<String, Error> {
     Ok(name)
 }
 
-pub(crate) fn parsed<T, E: Display>(node: &Node, parse: impl Fn(&str) -> Result<T, E>) -> Result<T, Error> {
+pub(crate) fn parsed<T, E: Display>(node: &Node, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T, Error> {
     parse(node.text()?.trim()).map_err(|error| node.error(error))
 }
 
-pub(super) fn flag(node: &Node) -> Result<bool, Error> {
-    parsed(node, |word| match word.to_lowercase().as_str() {
-        "true" | "yes" | "on" => Ok(true),
-        "false" | "no" | "off" => Ok(false),
-        _ => Err(format!("`{word}` is neither `true` nor `false`: write one of them")),
-    })
+pub(crate) fn flag(node: &Node) -> Result<bool, Error> {
+    parsed(node, parse::flag)
 }
 
 pub(crate) fn whole(node: &Node) -> Result<u32, Error> {
-    parsed(node, |word| {
-        // Programs that know only floats write `3.0`.
-        let number = word.strip_suffix(".0").unwrap_or(word).replace('_', "").parse();
-        number.map_err(|_| format!("`{word}` will not do here: write a whole number from 0 to {}", u32::MAX))
-    })
+    parsed(node, parse::whole)
 }
 
-pub(super) fn wait(node: &Node) -> Result<Duration, Error> {
-    parsed(node, duration::parse)
-}
-
-pub(super) fn period(node: &Node) -> Result<Duration, Error> {
-    Some(wait(node)?).filter(|period| !period.is_zero()).ok_or_else(|| zero(node))
-}
-
-pub(super) fn zero(node: &Node) -> Error {
-    node.error("this cannot be zero: give more, or leave the key out")
+/// A number of tasks, from 1 to the most that a run can have.
+pub(super) fn task_count(node: &Node) -> Result<usize, Error> {
+    match whole(node)? as usize {
+        0 => Err(node.error(parse::ZERO)),
+        count if count > MOST_TASKS => Err(too_many_tasks(node.place())),
+        count => Ok(count),
+    }
 }
 
 /// A list's items, or else the node itself.
-pub(crate) fn one_or_more(node: &Node) -> &[Node] {
+pub(super) fn one_or_more(node: &Node) -> &[Node] {
     node.as_list().unwrap_or(std::slice::from_ref(node))
 }
 
-/// The names in `Evicted, OOMKilled`.
-pub(super) fn reasons(text: &str) -> impl Iterator<Item = String> {
-    text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned)
+/// Reads each of [`one_or_more`].
+pub(crate) fn each<'a, T>(node: &'a Node, read: fn(&'a Node) -> Result<T, Error>) -> Result<Vec<T>, Error> {
+    one_or_more(node).iter().map(read).collect()
 }
 
 /// A map of texts without its null entries, each held to `check`.
@@ -93,7 +78,11 @@ pub(crate) fn pairs(
     Ok(pairs)
 }
 
-pub(crate) fn check_label(key: &str, value: &str) -> Result<(), String> {
+pub(crate) fn labels(node: &Node) -> Result<BTreeMap<String, String>, Error> {
+    pairs(node, check_label)
+}
+
+fn check_label(key: &str, value: &str) -> Result<(), String> {
     let cure = "use up to 63 letters and digits, with `-`, `_` or `.` between them";
     if !names::is_label_key(key) {
         Err(format!("`{key}` cannot name a label of a pod: {cure}"))
@@ -101,36 +90,6 @@ pub(crate) fn check_label(key: &str, value: &str) -> Result<(), String> {
         Err(format!("the label `{key}` of a pod cannot be `{value}`: {cure}"))
     } else {
         Ok(())
-    }
-}
-
-/// A resource that has a key of its own.
-#[derive(Clone, Copy)]
-pub(super) enum Resource {
-    Memory,
-    Cpus,
-    Disk,
-    Time,
-}
-
-impl Resource {
-    /// Reads `text`, which is `node` or a part of it, into `amounts`.
-    pub(super) fn read(self, node: &Node, text: &str, amounts: &mut Resources) -> Result<(), Error> {
-        match self.set(text, amounts) {
-            Ok(0) => Err(zero(node)),
-            Ok(_) => Ok(()),
-            Err(error) => Err(node.error(error)),
-        }
-    }
-
-    /// Returns the amount in its smallest unit.
-    fn set(self, text: &str, amounts: &mut Resources) -> Result<u64, units::Error> {
-        Ok(match self {
-            Self::Memory => amounts.memory.insert(text.parse()?).0,
-            Self::Cpus => amounts.cpus.insert(text.parse()?).0,
-            Self::Disk => amounts.disk.insert(text.parse()?).0,
-            Self::Time => duration::millis(*amounts.time.insert(duration::parse(text)?)),
-        })
     }
 }
 

@@ -14,8 +14,8 @@ use super::{amounts, one_of, text};
 use crate::{
     document::{Error, Node},
     taskfile::{
-        keys::{Field, Table, key},
-        values,
+        keys::{Table, key},
+        values::{self, each},
     },
 };
 
@@ -47,23 +47,17 @@ const CHANGES: [&str; 6] = ["delay", "resources", "nodeSelector", "tolerations",
 const EXPECT: Table<Expected> = Table {
     of: "`expect`",
     keys: &[
-        key("action", Field::Action(|to, action| to.action = Some(action))),
-        key("note", Field::Other(|to, node| text(node).map(|note| to.note = Some(Some(note))))),
-        key("delay", Field::Wait(|to, wait| to.changes().delay = Some(wait))),
-        key("resources", Field::Other(|to, node| amounts(node).map(|new| to.changes().resources = new))),
-        key("nodeSelector", Field::Other(|to, node| selector(node).map(|map| to.changes().node_selector = map))),
-        key("tolerations", Field::Other(|to, node| each(node, toleration).map(|list| to.changes().tolerations = list))),
-        key(
-            "env",
-            Field::Other(|to, node| values::pairs(node, names::check_variable).map(|env| to.changes().env = env)),
-        ),
-        key(
-            "avoidNodes",
-            Field::Other(|to, node| each(node, values::word).map(|list| to.changes().avoid_nodes = list)),
-        ),
-        key("fault", Field::Other(|to, node| each(node, fault).map(|kinds| to.faults = kinds))),
-        key("message", Field::Other(|to, node| text(node).map(|message| to.message = Some(message)))),
-        key("log", Field::Other(|to, node| each(node, text).map(|log| to.log = Some(lines(&log))))),
+        key("action", |to, node| values::parsed(node, str::parse).map(|action| to.action = Some(action))),
+        key("note", |to, node| text(node).map(|note| to.note = Some(Some(note)))),
+        key("delay", |to, node| values::parsed(node, duration::parse).map(|wait| to.changes().delay = Some(wait))),
+        key("resources", |to, node| amounts(node).map(|new| to.changes().resources = new)),
+        key("nodeSelector", |to, node| selector(node).map(|map| to.changes().node_selector = map)),
+        key("tolerations", |to, node| each(node, toleration).map(|list| to.changes().tolerations = list)),
+        key("env", |to, node| values::pairs(node, names::check_variable).map(|env| to.changes().env = env)),
+        key("avoidNodes", |to, node| each(node, values::word).map(|list| to.changes().avoid_nodes = list)),
+        key("fault", |to, node| each(node, fault).map(|kinds| to.faults = kinds)),
+        key("message", |to, node| text(node).map(|message| to.message = Some(message))),
+        key("log", |to, node| each(node, text).map(|log| to.log = Some(lines(&log)))),
     ],
     foreign: &[
         (&["memory", "cpus", "disk", "time"], "put it under `resources`"),
@@ -75,10 +69,10 @@ const EXPECT: Table<Expected> = Table {
 const TOLERATION: Table<Toleration> = Table {
     of: "a toleration",
     keys: &[
-        key("key", Field::Other(|to, node| values::word(node).map(|key| to.key = key))),
-        key("value", Field::Other(|to, node| text(node).map(|value| to.value = Some(value)))),
-        key("effect", Field::Other(|to, node| values::word(node).map(|effect| to.effect = Some(effect)))),
-        key("seconds", Field::Whole(|to, seconds| to.seconds = Some(seconds))),
+        key("key", |to, node| values::word(node).map(|key| to.key = key)),
+        key("value", |to, node| text(node).map(|value| to.value = Some(value))),
+        key("effect", |to, node| values::word(node).map(|effect| to.effect = Some(effect))),
+        key("seconds", |to, node| values::whole(node).map(|seconds| to.seconds = Some(seconds))),
     ],
     foreign: &[(&["tolerationseconds"], "write `seconds`"), (&["operator"], "leave `value` out to tolerate any")],
 };
@@ -210,10 +204,6 @@ fn quoted(text: impl Debug) -> String {
     format!("{text:?}")
 }
 
-fn each<T>(node: &Node, read: fn(&Node) -> Result<T, Error>) -> Result<Vec<T>, Error> {
-    values::one_or_more(node).iter().map(read).collect()
-}
-
 /// As the sandbox splits what is logged.
 fn lines(messages: &[String]) -> Vec<String> {
     messages.iter().flat_map(|message| message.lines()).map(str::to_owned).collect()
@@ -225,7 +215,7 @@ fn fault(node: &Node) -> Result<FaultKind, Error> {
 
 /// A null value is an entry that is removed.
 fn selector(node: &Node) -> Result<BTreeMap<String, Option<String>>, Error> {
-    let mut set = values::pairs(node, values::check_label)?;
+    let mut set = values::labels(node)?;
     Ok(node.map()?.iter().map(|entry| (entry.name().to_owned(), set.remove(entry.name()))).collect())
 }
 

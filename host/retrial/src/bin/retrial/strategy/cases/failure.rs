@@ -6,6 +6,7 @@ use retrial_core::{
     case::Case,
     failure::{Class, Failure, Limit},
     reason,
+    units::duration,
 };
 use retrial_kubernetes::observe::Verdict;
 
@@ -14,7 +15,7 @@ use crate::{
     document::{Error, Node},
     explain::input,
     taskfile::{
-        keys::{Field, Table, key},
+        keys::{Table, key},
         values,
     },
 };
@@ -25,15 +26,15 @@ const LIMITS: [Limit; 3] = [Limit::Memory, Limit::Disk, Limit::Time];
 const FAILURE: Table<Failure> = Table {
     of: "a failure",
     keys: &[
-        key("exitStatus", Field::Other(|to, node| exit_status(node).map(|status| to.exit_status = Some(status)))),
-        key("terminationReason", Field::Other(|to, node| termination_reason(node).map(|name| to.reason = Some(name)))),
-        key("class", Field::Other(|to, node| one_of(node, &CLASSES, Class::name).map(|class| to.class = class))),
-        key("limit", Field::Other(|to, node| one_of(node, &LIMITS, Limit::name).map(|limit| to.limit = Some(limit)))),
-        key("started", Field::Flag(|to, flag| to.started = flag)),
-        key("container", Field::Other(|to, node| values::word(node).map(|name| to.container = Some(name)))),
-        key("node", Field::Other(|to, node| values::word(node).map(|name| to.node = Some(name)))),
-        key("message", Field::Other(|to, node| text(node).map(|message| to.message = Some(message)))),
-        key("runTime", Field::Wait(|to, time| to.run_time = Some(time))),
+        key("exitStatus", |to, node| exit_status(node).map(|status| to.exit_status = Some(status))),
+        key("terminationReason", |to, node| termination_reason(node).map(|name| to.reason = Some(name))),
+        key("class", |to, node| one_of(node, &CLASSES, Class::name).map(|class| to.class = class)),
+        key("limit", |to, node| one_of(node, &LIMITS, Limit::name).map(|limit| to.limit = Some(limit))),
+        key("started", |to, node| values::flag(node).map(|flag| to.started = flag)),
+        key("container", |to, node| values::word(node).map(|name| to.container = Some(name))),
+        key("node", |to, node| values::word(node).map(|name| to.node = Some(name))),
+        key("message", |to, node| text(node).map(|message| to.message = Some(message))),
+        key("runTime", |to, node| values::parsed(node, duration::parse).map(|time| to.run_time = Some(time))),
     ],
     foreign: &[
         (&["exit", "exitcode", "status"], "write `exitStatus`"),

@@ -1,6 +1,6 @@
 //! One case: all that the strategy is told.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use retrial_core::{
     case::{Case, HISTORY, PastFailure},
@@ -12,7 +12,7 @@ use super::{Expected, TestCase, amounts, failure, text};
 use crate::{
     document::{Error, Node},
     taskfile::{
-        keys::{Field, Table, key},
+        keys::{Table, key},
         values,
     },
 };
@@ -20,22 +20,22 @@ use crate::{
 const CASE: Table<Case> = Table {
     of: "a case",
     keys: &[
-        key("name", READ_APART),
-        key("failure", READ_APART),
-        key("pod", READ_APART),
-        key("container", READ_APART),
-        key("expect", READ_APART),
-        key("aborts", READ_APART),
-        key("retriesLeft", READ_APART),
-        key("task", Field::Other(|case, node| values::word(node).map(|name| name_task(case, name)))),
-        key("attempt", Field::Other(|case, node| attempt(node).map(|number| case.standing.attempt = number))),
-        key("resources", Field::Other(|case, node| amounts(node).map(|had| case.standing.setup.resources = had))),
-        key("nodeSelector", Field::Other(|case, node| labels(node).map(|map| case.standing.setup.node_selector = map))),
-        key("params", Field::Other(params)),
-        key("labels", Field::Other(|case, node| labels(node).map(|map| case.labels = map))),
-        key("history", Field::Other(|case, node| history(node).map(|past| case.standing.history = past))),
-        key("logTail", Field::Other(|case, node| text(node).map(|log| case.log_tail = Some(log)))),
-        key("resourceLimits", Field::Other(|case, node| amounts(node).map(|most| case.policy.resource_limits = most))),
+        key("name", read_apart),
+        key("failure", read_apart),
+        key("pod", read_apart),
+        key("container", read_apart),
+        key("expect", read_apart),
+        key("aborts", read_apart),
+        key("retriesLeft", read_apart),
+        key("task", |case, node| values::word(node).map(|name| name_task(case, name))),
+        key("attempt", |case, node| attempt(node).map(|number| case.standing.attempt = number)),
+        key("resources", |case, node| amounts(node).map(|had| case.standing.setup.resources = had)),
+        key("nodeSelector", |case, node| values::labels(node).map(|map| case.standing.setup.node_selector = map)),
+        key("params", params),
+        key("labels", |case, node| values::labels(node).map(|map| case.labels = map)),
+        key("history", |case, node| history(node).map(|past| case.standing.history = past)),
+        key("logTail", |case, node| text(node).map(|log| case.log_tail = Some(log))),
+        key("resourceLimits", |case, node| amounts(node).map(|most| case.policy.resource_limits = most)),
     ],
     foreign: &[
         (&["exitstatus", "terminationreason", "class", "limit", "node", "message"], "put it under `failure`"),
@@ -49,19 +49,21 @@ const CASE: Table<Case> = Table {
     ],
 };
 
-/// A key whose meaning depends on others.
-const READ_APART: Field<Case> = Field::Other(|_, _| Ok(()));
+/// For a key that is read outside the table, since its meaning depends on others.
+fn read_apart<T>(_: &mut T, _: &Node) -> Result<(), Error> {
+    Ok(())
+}
 
 const PAST: Table<PastFailure> = Table {
     of: "an earlier failure",
     keys: &[
-        key("failure", Field::Other(|_, _| Ok(()))),
-        key("attempt", Field::Other(|past, node| attempt(node).map(|number| past.attempt = number))),
-        key("aborts", Field::Whole(|past, count| past.aborts = count)),
-        key("resources", Field::Other(|past, node| amounts(node).map(|had| past.resources = had))),
-        key("nodeSelector", Field::Other(|past, node| labels(node).map(|map| past.node_selector = map))),
-        key("action", Field::Action(|past, action| past.action = action)),
-        key("note", Field::Other(|past, node| text(node).map(|note| past.note = Some(note)))),
+        key("failure", read_apart),
+        key("attempt", |past, node| attempt(node).map(|number| past.attempt = number)),
+        key("aborts", |past, node| values::whole(node).map(|count| past.aborts = count)),
+        key("resources", |past, node| amounts(node).map(|had| past.resources = had)),
+        key("nodeSelector", |past, node| values::labels(node).map(|map| past.node_selector = map)),
+        key("action", |past, node| values::parsed(node, str::parse).map(|action| past.action = action)),
+        key("note", |past, node| text(node).map(|note| past.note = Some(note))),
     ],
     foreign: &[(&["exitstatus", "terminationreason", "class", "node"], "put it under `failure`")],
 };
@@ -142,8 +144,4 @@ fn name_task(case: &mut Case, task: String) {
 fn params(case: &mut Case, node: &Node) -> Result<(), Error> {
     case.params = node.to_json().to_string().into();
     Ok(())
-}
-
-fn labels(node: &Node) -> Result<BTreeMap<String, String>, Error> {
-    values::pairs(node, values::check_label)
 }

@@ -2,16 +2,15 @@
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
-use retrial_core::{case::Case, names, setup::Resources, units::quantity};
+use retrial_core::{case::Case, names, settings::parse, setup::Resources};
 
 pub(super) use self::expected::Difference;
 use self::expected::Expected;
 use crate::{
     document::{self, Error, Node, Place, SourceFile},
     taskfile::{
-        LIMITS,
-        keys::{Field, Table, key},
-        values,
+        keys::{Table, key},
+        settings, values,
     },
 };
 
@@ -33,14 +32,8 @@ pub(super) struct TestCase {
 
 const FILE: Table<Vec<Node>> = Table {
     of: "a file of cases",
-    keys: &[key("cases", Field::Other(|cases, node| node.list().map(|list| *cases = list.to_vec())))],
+    keys: &[key("cases", |cases, node| node.list().map(|list| *cases = list.to_vec()))],
     foreign: &[(&["tasks", "defaults"], "this looks like a task file, where a list of `cases` belongs")],
-};
-
-const AMOUNTS: Table<Resources> = Table {
-    of: "a map of resources",
-    keys: LIMITS.keys,
-    foreign: &[(&["gpu", "gpus"], "use its name in Kubernetes, like `nvidia.com/gpu`")],
 };
 
 /// The cases in a file, of which there is at least one.
@@ -79,10 +72,9 @@ fn amounts(map: &Node) -> Result<Resources, Error> {
     let mut amounts = Resources::default();
     for entry in map.map()? {
         if names::is_named_resource(entry.name()) {
-            let read = |text: &str| quantity::whole(text).ok_or("this is no amount: write it like `2` or `1Gi`");
-            amounts.other.insert(entry.name().to_owned(), values::parsed(&entry.value, read)?);
+            amounts.other.insert(entry.name().to_owned(), values::parsed(&entry.value, parse::quantity)?);
         } else {
-            AMOUNTS.read_entry(entry, &mut amounts)?;
+            settings::read_amount(entry, "a map of resources", &mut amounts)?;
         }
     }
     Ok(amounts)

@@ -1,7 +1,9 @@
 //! The keys of a task, and of the maps in it.
 
-use retrial_core::{names, setup::Resources};
+use retrial_core::{answer::Action, names};
 use retrial_engine::plan::Command;
+use retrial_sandbox::SHIPPED_NAMES;
+use serde_json::{Value, json};
 
 use super::Task;
 use crate::{
@@ -10,152 +12,64 @@ use crate::{
         Error, container,
         draft::Need,
         items::Items,
-        keys::{Field, Table, described, shaped},
-        schema,
-        values::{self, Resource},
+        keys::{Table, described, shaped},
+        shapes, values,
     },
 };
 
-pub(in crate::taskfile) const TASK: Table<Task> = Table {
+/// The keys that only a task has. Those that it shares with an ErrorStrategy are in the core's `HANDLING`.
+pub(super) const TASK: Table<Task> = Table {
     of: "a task",
     keys: &[
-        described(
-            "name",
-            "Any text without brackets, unique in the file",
-            Field::Other(|task, node| values::task_name(node).map(|name| task.group().name = name)),
-        ),
-        shaped(
-            "command",
-            "A program and its arguments. No shell reads them",
-            schema::words,
-            Field::Other(|task, node| program(node).map(|command| task.group().command = command)),
-        ),
-        described(
-            "script",
-            "Runs under its `#!` line, else under `sh -eu`",
-            Field::Other(|task, node| script(node).map(|command| task.group().command = command)),
-        ),
-        described(
-            "image",
-            "The container's image. A local run does not use it",
-            Field::Other(|task, node| values::word(node).map(|image| task.group().image = Some(image))),
-        ),
-        shaped(
-            "env",
-            "Environment variables",
-            schema::pairs,
-            Field::Other(|task, node| {
-                values::pairs(node, names::check_variable).map(|env| task.group().env = env.into())
-            }),
-        ),
-        shaped("labels", "Labels for the strategy and the pod", schema::pairs, Field::Other(Task::labels)),
+        described("name", "Any text without brackets, unique in the file", |task, node| {
+            values::task_name(node).map(|name| task.group().name = name)
+        }),
+        shaped("command", "A program and its arguments. No shell reads them", shapes::words, |task, node| {
+            program(node).map(|command| task.group().command = command)
+        }),
+        described("script", "Runs under its `#!` line, else under `sh -eu`", |task, node| {
+            script(node).map(|command| task.group().command = command)
+        }),
+        described("image", "The container's image. A local run does not use it", |task, node| {
+            values::word(node).map(|image| task.group().image = Some(image))
+        }),
+        shaped("env", "Environment variables", shapes::pairs, |task, node| {
+            values::pairs(node, names::check_variable).map(|env| task.group().env = env.into())
+        }),
+        shaped("labels", "Labels for the strategy and the pod", shapes::pairs, |task, node| {
+            values::labels(node).map(|labels| task.group().labels = labels.into())
+        }),
         shaped(
             "pod",
             "The `metadata` and `spec` that the pod is built on. The task's container is `main`",
-            schema::pod,
-            Field::Other(|_, node| container::check_patch(node)),
+            pod_shape,
+            |_, node| container::check_patch(node),
         ),
-        shaped("needs", "What must succeed first", schema::needs, Field::Other(Task::needs)),
+        shaped("needs", "What must succeed first", needs_shape, |task, node| {
+            values::each(node, need).map(|needs| task.draft.needs = needs)
+        }),
         shaped(
             "each",
             "A task for each item of a list, or each row of a sample sheet",
-            schema::each,
-            Field::Other(|task, node| Items::each(node).map(|items| task.items = Some(items))),
+            Items::each_shape,
+            |task, node| Items::each(node).map(|items| task.items = Some(items)),
         ),
-        shaped(
-            "count",
-            "So many tasks, numbered from 0",
-            schema::whole,
-            Field::Other(|task, node| Items::count(node).map(|items| task.items = Some(items))),
-        ),
-        described(
-            "memory",
-            "Request and limit, as `2 GB` or `512Mi * attempt`",
-            Field::Other(|task, node| task.amount(Resource::Memory, node)),
-        ),
-        described(
-            "cpus",
-            "The request, as `2`, `500m` or `2 * attempt`",
-            Field::Other(|task, node| task.amount(Resource::Cpus, node)),
-        ),
-        described(
-            "disk",
-            "Request and limit of local disk, as `10 GB`",
-            Field::Other(|task, node| task.amount(Resource::Disk, node)),
-        ),
-        described(
-            "time",
-            "How long a launch may take, as `90m` or `1h * attempt`",
-            Field::Other(|task, node| task.amount(Resource::Time, node)),
-        ),
-        shaped(
-            "resourceLimits",
-            "Ceilings on resources, whoever asks for them",
-            schema::limits,
-            Field::Other(Task::resource_limits),
-        ),
+        shaped("count", "So many tasks, numbered from 0", shapes::whole, |task, node| {
+            values::task_count(node).map(|count| task.items = Some(Items::Counted(count)))
+        }),
+        described("memory", "Request and limit, as `2 GB` or `512Mi * attempt`", |task, node| {
+            task.amount("memory", node)
+        }),
+        described("cpus", "The request, as `2`, `500m` or `2 * attempt`", |task, node| task.amount("cpus", node)),
+        described("disk", "Request and limit of local disk, as `10 GB`", |task, node| task.amount("disk", node)),
+        described("time", "How long a launch may take, as `90m` or `1h * attempt`", |task, node| {
+            task.amount("time", node)
+        }),
         shaped(
             "strategy",
             "A component's path, an oci:// reference, a shipped strategy or an action",
-            schema::strategy,
-            Field::Other(Task::strategy),
-        ),
-        shaped("params", "Any data, handed to the strategy as JSON", schema::anything, Field::Other(Task::params)),
-        shaped(
-            "retryOn",
-            "Termination reasons to retry, whatever the strategy answers",
-            schema::reasons,
-            Field::Other(Task::retry_on),
-        ),
-        described(
-            "maxRetries",
-            "Retries of one task for failures of its own",
-            Field::Whole(|task, count| task.draft.policy().max_retries = Some(count)),
-        ),
-        described(
-            "maxErrors",
-            "Failures of their own that this entry's tasks may have between them",
-            Field::Whole(|task, count| task.draft.policy().max_errors = Some(count)),
-        ),
-        described(
-            "maxAborts",
-            "Launches of one task that the platform may abort outside its budgets",
-            Field::Whole(|task, count| task.draft.policy().max_aborts = count),
-        ),
-        described(
-            "retryDelay",
-            "The wait before the first retry, which doubles with each attempt",
-            Field::Wait(|task, wait| task.draft.policy().retry_delay = wait),
-        ),
-        described(
-            "maxRetryDelay",
-            "The longest wait before a retry, whoever asks for it",
-            Field::Wait(|task, wait| task.draft.policy().max_retry_delay = wait),
-        ),
-        described(
-            "onExhausted",
-            "What follows when a budget refuses a retry",
-            Field::Action(|task, action| task.draft.policy().on_exhausted = action),
-        ),
-        described(
-            "onFault",
-            "The action that stands in for a strategy that faults",
-            Field::Action(|task, action| task.draft.policy().on_fault = action),
-        ),
-        described(
-            "maxSubmitAwait",
-            "How long a pod may wait for a node",
-            Field::Period(|task, period| task.group().max_submit_await = Some(period)),
-        ),
-        described(
-            "startTimeout",
-            "How long a pod that has a node may take to start",
-            Field::Period(|task, period| task.group().start_timeout = period),
-        ),
-        described(
-            "grace",
-            "How long a cause that might be mended, such as a missing Secret, is waited out",
-            Field::Wait(|task, wait| task.group().grace = wait),
+            || shapes::suggesting(SHIPPED_NAMES.iter().copied().chain(Action::ALL.map(Action::name))),
+            Task::strategy,
         ),
     ],
     foreign: &[
@@ -182,52 +96,40 @@ pub(in crate::taskfile) const TASK: Table<Task> = Table {
     ],
 };
 
-pub(in crate::taskfile) const NEED: Table<Need> = Table {
+const NEED: Table<Need> = Table {
     of: "a need",
     keys: &[
-        described(
-            "task",
-            "A name, as `align`, `align[liver]` or `align[item]`",
-            Field::Other(|need, node| values::word(node).map(|task| need.task = task)),
-        ),
-        described(
+        described("task", "A name, as `align`, `align[liver]` or `align[item]`", |need, node| {
+            values::word(node).map(|task| need.task = task)
+        }),
+        shaped(
             "partial",
             "Whether to run even if some of those were ignored or skipped",
-            Field::Flag(|need, flag| need.partial = flag),
+            shapes::flag,
+            |need, node| values::flag(node).map(|flag| need.partial = flag),
         ),
     ],
     foreign: &[(&["name"], "write `task`")],
 };
 
-pub(crate) const LIMITS: Table<Resources> = Table {
-    of: "`resourceLimits`",
-    keys: &[
-        described(
-            "memory",
-            "The most memory",
-            Field::Other(|limits, node| Resource::Memory.read(node, node.text()?, limits)),
-        ),
-        described(
-            "cpus",
-            "The most cpus",
-            Field::Other(|limits, node| Resource::Cpus.read(node, node.text()?, limits)),
-        ),
-        described(
-            "disk",
-            "The most local disk",
-            Field::Other(|limits, node| Resource::Disk.read(node, node.text()?, limits)),
-        ),
-        described(
-            "time",
-            "The longest time limit",
-            Field::Other(|limits, node| Resource::Time.read(node, node.text()?, limits)),
-        ),
-    ],
-    foreign: &[
-        (&["ephemeralstorage", "storage"], "write `disk`"),
-        (&["gpu", "gpus", "accelerator"], "use its name in Kubernetes, like `nvidia.com/gpu`"),
-    ],
-};
+fn need(node: &Node) -> Result<Need, Error> {
+    let mut need = Need { task: String::new(), partial: false, place: node.place().clone() };
+    match node.as_map() {
+        Some(_) => NEED.read(node, &mut need)?,
+        None => need.task = values::word(node)?,
+    }
+    if need.task.is_empty() { Err(node.error("this need names no task: add `task`")) } else { Ok(need) }
+}
+
+fn needs_shape() -> Value {
+    shapes::one_or_more(json!({"anyOf": [shapes::text(), shapes::object(NEED.properties(), &["task"])]}))
+}
+
+fn pod_shape() -> Value {
+    let part = json!({"type": ["object", "null"]});
+    let properties = json!({"metadata": part, "spec": part, "apiVersion": shapes::text(), "kind": shapes::text()});
+    json!({"type": ["object", "null"], "properties": properties, "additionalProperties": false})
+}
 
 fn program(node: &Node) -> Result<Command, Error> {
     let Some(words) = node.as_list() else {

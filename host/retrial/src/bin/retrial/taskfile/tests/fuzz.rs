@@ -45,7 +45,7 @@ fn any_sheet_gives_named_items_or_an_error() {
     let samples =
         ["id,reads\na,\"x, y\"\nb,2\n", "A title\n\nid;b\n1;2\n3;4\n", "sep=|\nID|é\n# note\n7|\n", "id\na\nb\n"];
     retrial_fuzz::texts(&samples, |bytes| {
-        let read = |key| sheet::items(&SourceFile::decode("f", bytes.into())?, key, &mut Warnings::default());
+        let read = |key| items::sheet::items(&SourceFile::decode("f", bytes.into())?, key, &mut Warnings::default());
         let results = [read(None), read(Some("id"))];
         for result in &results {
             match result {

@@ -47,7 +47,7 @@ fn pairs<'a>(pairs: impl IntoIterator<Item = (&'a String, &'a String)>) -> Vec<S
 #[test]
 fn the_manual_has_every_key_and_the_schema_describes_it() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/task-file.md")).unwrap();
-    let schema = schema::document();
+    let schema = schema();
     let task = &schema["definitions"]["task"];
     let [need, sheet, limits] = ["needs/anyOf/0/anyOf/1", "each/anyOf/1", "resourceLimits"]
         .map(|pointer| task.pointer(&format!("/properties/{pointer}")).unwrap());

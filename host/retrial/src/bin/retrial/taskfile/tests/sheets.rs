@@ -3,7 +3,7 @@ use super::*;
 /// Each row as `item: NAME=value …`, and the warnings.
 fn rows(bytes: impl Into<Vec<u8>>, key: Option<&str>) -> Result<(Vec<String>, Vec<String>), Error> {
     let mut warnings = Warnings::default();
-    let items = sheet::items(&SourceFile::decode("f", bytes.into())?, key, &mut warnings)?;
+    let items = items::sheet::items(&SourceFile::decode("f", bytes.into())?, key, &mut warnings)?;
     let rows = items.iter().map(|item| {
         item.variables.iter().fold(format!("{}:", item.name), |row, (name, value)| format!("{row} {name}={value}"))
     });

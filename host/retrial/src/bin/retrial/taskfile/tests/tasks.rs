@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use retrial_core::answer::Action;
+use retrial_core::{answer::Action, settings::Timeouts};
 use retrial_engine::plan::Command;
 use serde_json::json;
 
@@ -34,7 +34,8 @@ fn the_example_reads_as_its_comments_say() {
 fn a_bare_task_has_the_stated_defaults() {
     let group = group(&task(""));
     assert_eq!((group.strategy.as_str(), &*group.params), ("terminate", "{}"));
-    assert_eq!((group.start_timeout, group.grace, group.max_submit_await), (seconds(900), seconds(30), None));
+    let Timeouts { start_timeout, grace, max_submit_await } = group.timeouts;
+    assert_eq!((start_timeout, grace, max_submit_await), (seconds(900), seconds(30), None));
     assert_eq!((&group.policy, group.container.as_deref()), (&Default::default(), Some("main")));
 }
 
@@ -48,8 +49,9 @@ fn each_key_reaches_its_field() {
     let file = file(&format!("{top}{}", task(keys)));
     let (group, policy, backoff) = (&file.plan.groups[0], &file.plan.groups[0].policy, &file.backoff);
     assert_eq!((policy.max_retries, policy.max_errors, policy.max_aborts), (Some(1), Some(2), 3));
-    let waits = [policy.retry_delay, policy.max_retry_delay, group.max_submit_await.unwrap(), group.start_timeout];
-    assert_eq!((waits, group.grace), ([4, 5, 6, 7].map(seconds), Duration::ZERO));
+    let Timeouts { start_timeout, grace, max_submit_await } = group.timeouts;
+    let waits = [policy.retry_delay, policy.max_retry_delay, max_submit_await.unwrap(), start_timeout];
+    assert_eq!((waits, grace), ([4, 5, 6, 7].map(seconds), Duration::ZERO));
     assert_eq!((policy.on_exhausted, policy.on_fault), (Action::Ignore, Action::Finish));
     assert_eq!((group.task_name(1), policy.retry_on.join(" ")), ("a[1]".into(), "Evicted Deleted".into()));
     assert_eq!(
@@ -60,6 +62,14 @@ fn each_key_reaches_its_field() {
     assert_eq!((file.plan.fail_on_ignore, backoff.enabled, backoff.threshold, backoff.jitter), (true, false, 1, 0.5));
     let waits = [backoff.window, backoff.initial_delay, backoff.max_delay, backoff.creation_timeout];
     assert_eq!(waits, [2, 3, 4, 5].map(seconds));
+}
+
+#[test]
+fn lists_and_ceilings_are_read_as_in_an_error_strategy() {
+    let group =
+        group(&task("retryOn: ['Evicted, Deleted,', ' OOMKilled'], resourceLimits: {cpu: 2, ephemeral-storage: 1Gi}"));
+    assert_eq!(group.policy.retry_on, ["Evicted", "Deleted", "OOMKilled"]);
+    assert_eq!(group.policy.resource_limits.to_string(), "cpus 2, disk 1Gi");
 }
 
 #[test]

@@ -9,8 +9,7 @@ use retrial_core::{names, text};
 use retrial_engine::plan::Item;
 
 use super::{
-    Error, Warnings,
-    items::Names,
+    Error, Names, Warnings,
     table::{self, Row},
 };
 use crate::document::SourceFile;
@@ -24,7 +23,11 @@ const MOST_CELLS: usize = 4_000_000;
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// `key` is the column that names the items; without it, the first does.
-pub(super) fn items(source: &SourceFile, key: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Item>, Error> {
+pub(in crate::taskfile) fn items(
+    source: &SourceFile,
+    key: Option<&str>,
+    warnings: &mut Warnings,
+) -> Result<Vec<Item>, Error> {
     let (header, rows) = table::find(source, key)?;
     let naming = key_column(&header, key)?;
     let mut variables = variables(&header, warnings)?;

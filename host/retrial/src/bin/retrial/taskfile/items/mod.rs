@@ -1,20 +1,24 @@
 //! `each` and `count`: the items of a group.
 
+pub(super) mod sheet;
+mod table;
+
 use std::{collections::HashMap, path::Path};
 
 use retrial_engine::plan::Item;
+use serde_json::{Value, json};
 
 use super::{
     Error, MOST_TASKS, Warnings,
-    keys::{Field, Table, described},
-    sheet, too_many_tasks, values,
+    keys::{Table, described},
+    shapes, too_many_tasks, values,
 };
 use crate::document::{Node, Place, SourceFile};
 
 /// Where a group's items come from.
 pub(super) enum Items {
     Listed(Vec<Item>),
-    Counted(u32),
+    Counted(usize),
     Sheet(Sheet),
 }
 
@@ -24,19 +28,15 @@ pub(super) struct Sheet {
     key: Option<String>,
 }
 
-pub(super) const SHEET: Table<Sheet> = Table {
+const SHEET: Table<Sheet> = Table {
     of: "`each`",
     keys: &[
-        described(
-            "csv",
-            "The path of a sample sheet, with a task for each row",
-            Field::Other(|sheet, node| values::word(node).map(|path| sheet.path = Some(path))),
-        ),
-        described(
-            "key",
-            "The column that names the items",
-            Field::Other(|sheet, node| values::word(node).map(|key| sheet.key = Some(key))),
-        ),
+        described("csv", "The path of a sample sheet, with a task for each row", |sheet, node| {
+            values::word(node).map(|path| sheet.path = Some(path))
+        }),
+        described("key", "The column that names the items", |sheet, node| {
+            values::word(node).map(|key| sheet.key = Some(key))
+        }),
     ],
     foreign: &[
         (&["tsv", "file", "path", "sheet"], "write `csv`, which reads tabs and semicolons too"),
@@ -66,12 +66,8 @@ impl Items {
         nodes.iter().map(item).collect::<Result<_, _>>().map(Self::Listed)
     }
 
-    pub(super) fn count(node: &Node) -> Result<Self, Error> {
-        match values::whole(node)? {
-            0 => Err(values::zero(node)),
-            count if count as usize > MOST_TASKS => Err(too_many_tasks(node.place())),
-            count => Ok(Self::Counted(count)),
-        }
+    pub(super) fn each_shape() -> Value {
+        json!({"anyOf": [shapes::words(), shapes::object(SHEET.properties(), &[])]})
     }
 
     pub(super) fn list(self, folder: &Path, warnings: &mut Warnings) -> Result<Vec<Item>, Error> {
@@ -92,11 +88,11 @@ impl Items {
 
 /// The names of a group's items so far.
 #[derive(Default)]
-pub(super) struct Names(HashMap<String, Place>);
+struct Names(HashMap<String, Place>);
 
 impl Names {
     /// Refuses a name that is there already, and one too many.
-    pub(super) fn add(&mut self, name: &str, place: Place, cure: &str) -> Result<(), Error> {
+    fn add(&mut self, name: &str, place: Place, cure: &str) -> Result<(), Error> {
         if let Some(first) = self.0.get(name) {
             let (line, _) = first.position();
             return Err(place.error(format!("the item `{name}` is on line {line} too: {cure}")));
