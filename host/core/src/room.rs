@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{case::PastFailure, reason, setup::Resources};
+use crate::{case::standing::PastFailure, reason, setup::Resources};
 
 /// How long a grown launch waits for an autoscaler to add a node that could hold it.
 pub const AUTOSCALER_WAIT: Duration = Duration::from_secs(5 * 60);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Decision, Next, Rule, rules::Draft};
 use crate::{
     answer::Action,
-    case::Case,
+    case::{Case, HISTORY, PastFailure, Standing},
     failure::{Limit, Volume},
     reason,
     setup::{Changes, Resources, Setup},
@@ -77,6 +77,25 @@ impl Draft<'_> {
             self.remark(Rule::MaxRetryDelay, format!("maxRetryDelay caps the delay at {}", duration::show(longest)));
         }
         wanted.min(longest)
+    }
+}
+
+impl Case {
+    /// Where the task stands for its next launch, if the decision is to have one.
+    pub fn standing_after(&self, decision: &Decision) -> Option<Standing> {
+        let next = decision.next.as_ref()?;
+        let Standing { attempt, setup, history, .. } = &self.standing;
+        let mut history = history[history.len().saturating_sub(HISTORY - 1)..].to_vec();
+        history.push(PastFailure {
+            failure: self.failure.clone(),
+            attempt: *attempt,
+            aborts: self.aborts(),
+            resources: setup.resources.clone(),
+            node_selector: setup.node_selector.clone(),
+            action: decision.action,
+            note: decision.note.clone(),
+        });
+        Some(Standing { attempt: next.attempt, aborts: self.aborts(), setup: next.setup.clone(), history })
     }
 }
 

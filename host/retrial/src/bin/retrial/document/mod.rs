@@ -7,8 +7,8 @@
 //! unknown type either its value or its spelling. And `defaults` are laid under a task with their places, before any type is known.
 
 mod builder;
-mod error;
 mod node;
+mod place;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -17,10 +17,10 @@ mod yaml;
 
 use std::ops::Range;
 
-pub(crate) use error::Error;
 pub(crate) use node::{Entry, Node};
+pub(crate) use place::{Error, Place};
 use serde::de::IgnoredAny;
-pub(crate) use source::{Place, SourceFile};
+pub(crate) use source::SourceFile;
 
 /// The documents in `bytes`, which messages call `name`. Empty documents are left out.
 pub(crate) fn parse(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Vec<Node>, Error> {

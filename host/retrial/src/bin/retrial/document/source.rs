@@ -1,7 +1,6 @@
-//! A file's text, and places in it.
+//! Reads and decodes a file.
 
 use std::{
-    fmt,
     fs::File,
     io::{self, Read},
     ops::Range,
@@ -9,7 +8,7 @@ use std::{
     sync::Arc,
 };
 
-use super::Error;
+use super::place::{Error, Place, Text};
 
 /// Whatever is within this and the other limits is read in less than 2 GB of memory.
 const MOST_BYTES: u64 = 64 << 20;
@@ -17,11 +16,6 @@ const MOST_BYTES: u64 = 64 << 20;
 /// A named text whose lines end in `\n`. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) struct SourceFile(Arc<Text>);
-
-struct Text {
-    name: String,
-    text: String,
-}
 
 impl SourceFile {
     /// Reads a file, or standard input if the path is `-`.
@@ -67,54 +61,7 @@ impl SourceFile {
 
     /// The place of these bytes of the text.
     pub(crate) fn place(&self, bytes: Range<usize>) -> Place {
-        let offset = |at| self.text().floor_char_boundary(at) as u32;
-        Place { source: self.clone(), start: offset(bytes.start), end: offset(bytes.end.max(bytes.start)) }
-    }
-}
-
-/// A stretch of a source. It prints as `file:line:column`.
-#[derive(Clone)]
-pub(crate) struct Place {
-    source: SourceFile,
-    start: u32,
-    end: u32,
-}
-
-impl Place {
-    /// An error that shows this place. The message says what is wrong, and the cure.
-    pub(crate) fn error(&self, message: impl fmt::Display) -> Error {
-        Error::new(message).at(self)
-    }
-
-    /// The line and the column, both from 1. This reads all the text before the place.
-    pub(crate) fn position(&self) -> (usize, usize) {
-        let before = &self.source.text()[..self.start as usize];
-        (before.matches('\n').count() + 1, self.line()[0].chars().count() + 1)
-    }
-
-    pub(super) fn text(&self) -> &str {
-        &self.source.text()[self.start as usize..self.end as usize]
-    }
-
-    /// The line on which the place begins: what comes before it, itself, and what follows.
-    pub(super) fn line(&self) -> [&str; 3] {
-        let (before, rest) = self.source.text().split_at(self.start as usize);
-        let rest = rest.split_once('\n').map_or(rest, |(line, _)| line);
-        let (within, after) = rest.split_at(self.text().len().min(rest.len()));
-        [before.rsplit_once('\n').map_or(before, |(_, line)| line), within, after]
-    }
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (line, column) = self.position();
-        write!(f, "{}:{line}:{column}", self.source.name())
-    }
-}
-
-impl fmt::Debug for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        Place::new(self.0.clone(), bytes)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Everything that one decision depends on. It is gathered first, so the decision can be replayed.
 
+pub(crate) mod standing;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
+pub use self::standing::{PastFailure, Standing};
 use crate::{
-    answer::{Action, Answer},
-    decision::Decision,
+    answer::Answer,
     failure::Failure,
     job::{self, PolicyAction},
     policy::Policy,
@@ -153,72 +155,5 @@ impl Case {
         let budgets =
             [self.task_retries_left(), self.group_retries_left(), self.job_retries_left(), self.index_retries_left()];
         budgets.into_iter().flatten().min()
-    }
-
-    /// Where the task stands for its next launch, if the decision is to have one.
-    pub fn standing_after(&self, decision: &Decision) -> Option<Standing> {
-        let next = decision.next.as_ref()?;
-        let Standing { attempt, setup, history, .. } = &self.standing;
-        let mut history = history[history.len().saturating_sub(HISTORY - 1)..].to_vec();
-        history.push(PastFailure {
-            failure: self.failure.clone(),
-            attempt: *attempt,
-            aborts: self.aborts(),
-            resources: setup.resources.clone(),
-            node_selector: setup.node_selector.clone(),
-            action: decision.action,
-            note: decision.note.clone(),
-        });
-        Some(Standing { attempt: next.attempt, aborts: self.aborts(), setup: next.setup.clone(), history })
-    }
-}
-
-/// What a task carries from one launch to the next.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Standing {
-    /// The task's own try, from 1.
-    pub attempt: u32,
-    /// How many earlier launches were aborted.
-    pub aborts: u32,
-    /// What the launch is given.
-    pub setup: Setup,
-    /// The earlier failures, oldest first.
-    pub history: Vec<PastFailure>,
-}
-
-impl Standing {
-    /// A task that has not been launched yet.
-    pub fn new(setup: Setup) -> Self {
-        Self { attempt: 1, aborts: 0, setup, history: Vec::new() }
-    }
-}
-
-/// An earlier failure of a task, and what was done about it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct PastFailure {
-    /// How the launch ended.
-    pub failure: Failure,
-    /// Its attempt.
-    pub attempt: u32,
-    /// How many launches had been aborted, that one included.
-    pub aborts: u32,
-    /// Its resources.
-    pub resources: Resources,
-    /// Its node selector.
-    pub node_selector: BTreeMap<String, String>,
-    /// What the host did.
-    pub action: Action,
-    /// The note of the strategy's answer.
-    pub note: Option<String>,
-}
-
-impl PastFailure {
-    /// The failure of an attempt that was retried, with nothing else known of it.
-    pub fn new(failure: Failure, attempt: u32) -> Self {
-        let (resources, node_selector) = Default::default();
-        Self { failure, attempt, aborts: 0, resources, node_selector, action: Action::Retry, note: None }
     }
 }
