@@ -33,12 +33,7 @@ impl Action {
 
     /// The name in messages, JSON and the task file.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Retry => "retry",
-            Self::Ignore => "ignore",
-            Self::Finish => "finish",
-            Self::Terminate => "terminate",
-        }
+        crate::text::variant_name(&self)
     }
 }
 
@@ -135,19 +130,7 @@ impl FaultKind {
 
     /// The name in messages, JSON and metrics.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Error => "error",
-            Self::Trap => "trap",
-            Self::Fuel => "fuel",
-            Self::Time => "time",
-            Self::Memory => "memory",
-            Self::Table => "table",
-            Self::Stack => "stack",
-            Self::Handles => "handles",
-            Self::AnswerSize => "answerSize",
-            Self::InvalidAnswer => "invalidAnswer",
-            Self::NotLoaded => "notLoaded",
-        }
+        crate::text::variant_name(&self)
     }
 }
 

@@ -24,11 +24,7 @@ pub enum Class {
 impl Class {
     /// The name in messages, JSON and metrics.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Application => "application",
-            Self::Infrastructure => "infrastructure",
-            Self::Configuration => "configuration",
-        }
+        crate::text::variant_name(&self)
     }
 }
 
@@ -48,11 +44,7 @@ pub enum Limit {
 impl Limit {
     /// The name in messages, JSON and the task file.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Memory => "memory",
-            Self::Disk => "disk",
-            Self::Time => "time",
-        }
+        crate::text::variant_name(&self)
     }
 }
 

@@ -168,8 +168,8 @@ impl<'a> Names<'a> {
 
     fn group(&self, name: &str) -> Result<usize, String> {
         self.groups.get(name).copied().ok_or_else(|| {
-            let nearest = text::nearest(name, self.outlines.iter().map(|outline| outline.name));
-            let cure = nearest.map_or("name a task of this file".to_owned(), |name| format!("did you mean `{name}`?"));
+            let hint = text::did_you_mean(name, self.outlines.iter().map(|outline| outline.name));
+            let cure = hint.unwrap_or("name a task of this file".to_owned());
             format!("no task is named `{name}`: {cure}")
         })
     }

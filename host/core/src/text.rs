@@ -11,6 +11,16 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     close.min_by_key(|candidate| strsim::damerau_levenshtein(&word, &fold(candidate)))
 }
 
+/// ``did you mean `memory`?``, if `word` is close to one of the candidates.
+pub fn did_you_mean<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    nearest(word, candidates).map(|meant| format!("did you mean `{meant}`?"))
+}
+
+/// The name under which serde stores an enum's variant, so that messages and metrics use the same one.
+pub(crate) fn variant_name(variant: &impl serde::Serialize) -> &'static str {
+    serde_variant::to_variant_name(variant).expect("only variants of enums are named")
+}
+
 /// The text as one line that a terminal shows and does not obey.
 pub fn printable(text: &str) -> Cow<'_, str> {
     // The second set reorders or breaks the text around it without being a control character.

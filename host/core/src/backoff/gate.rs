@@ -38,13 +38,7 @@ pub enum Obstacle {
 impl Obstacle {
     /// The name in JSON and metrics.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Quota => "quota",
-            Self::Throttled => "throttled",
-            Self::Unavailable => "unavailable",
-            Self::NoReply => "noReply",
-            Self::Denied => "denied",
-        }
+        crate::text::variant_name(&self)
     }
 }
 

@@ -107,20 +107,6 @@ pub enum Rule {
 impl Rule {
     /// The name in messages, JSON and metrics.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Strategy => "strategy",
-            Self::OnFault => "onFault",
-            Self::Aborted => "aborted",
-            Self::MaxAborts => "maxAborts",
-            Self::RetryOn => "retryOn",
-            Self::PodFailurePolicy => "podFailurePolicy",
-            Self::MaxRetries => "maxRetries",
-            Self::MaxErrors => "maxErrors",
-            Self::BackoffLimitPerIndex => "backoffLimitPerIndex",
-            Self::BackoffLimit => "backoffLimit",
-            Self::AllowedChanges => "allowedChanges",
-            Self::ResourceLimits => "resourceLimits",
-            Self::MaxRetryDelay => "maxRetryDelay",
-        }
+        crate::text::variant_name(&self)
     }
 }

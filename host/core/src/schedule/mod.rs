@@ -34,13 +34,7 @@ impl Status {
 
     /// The name in messages and JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Succeeded => "succeeded",
-            Self::Failed => "failed",
-            Self::Ignored => "ignored",
-            Self::Skipped => "skipped",
-            Self::Cancelled => "cancelled",
-        }
+        crate::text::variant_name(&self)
     }
 }
 

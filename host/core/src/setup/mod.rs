@@ -117,17 +117,7 @@ impl ChangeKind {
 
     /// The name in messages, flags and JSON.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Memory => "memory",
-            Self::Cpus => "cpus",
-            Self::Disk => "disk",
-            Self::Time => "time",
-            Self::OtherResources => "otherResources",
-            Self::NodeSelector => "nodeSelector",
-            Self::Tolerations => "tolerations",
-            Self::Env => "env",
-            Self::AvoidNodes => "avoidNodes",
-        }
+        crate::text::variant_name(&self)
     }
 }
 

@@ -45,13 +45,10 @@ fn set(limits: &mut Limits, setting: &str) -> Result<(), String> {
     }
     let (name, amount) = setting.split_once('=').ok_or("write it like `time=1s`")?;
     let names = SETTERS.map(|(name, _)| name);
-    let (_, setter) =
-        SETTERS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())).ok_or_else(
-            || match text::nearest(name, names) {
-                Some(meant) => format!("there is no such limit: did you mean `{meant}`?"),
-                None => format!("there is no such limit: name one of {}", names.join(", ")),
-            },
-        )?;
+    let Some((_, setter)) = SETTERS.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim())) else {
+        let cure = text::did_you_mean(name, names).unwrap_or_else(|| format!("name one of {}", names.join(", ")));
+        return Err(format!("there is no such limit: {cure}"));
+    };
     setter(limits, amount.trim())
 }
 

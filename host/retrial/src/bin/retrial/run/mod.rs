@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
-use retrial_core::settings::RETRY_ON;
+use retrial_core::{settings::RETRY_ON, text};
 use retrial_engine::{
     journal::RunStatus,
     plan::Plan,
@@ -123,7 +123,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.json
         && let Err(error) = terminal::print_json(&view::run(&record, &logs))
     {
-        let folder = retrial_core::text::shell_word(&folder.to_string_lossy());
+        let folder = text::shell_word(&folder.to_string_lossy());
         words::complain(&format!("{error:#}. `retrial report {folder} --format json` gives the result again"));
         return Ok(ExitCode::FAILURE);
     }
@@ -146,7 +146,7 @@ fn check_is_planned(name: &str, plan: &Plan) -> anyhow::Result<()> {
     if plan.tasks().any(|(group, index)| group.name == name || group.task_name(index) == name) {
         return Ok(());
     }
-    let nearest = retrial_core::text::nearest(name, plan.groups.iter().map(|group| group.name.as_str()));
-    let cure = nearest.map_or("name a task of the file".to_owned(), |nearest| format!("did you mean `{nearest}`?"));
+    let hint = text::did_you_mean(name, plan.groups.iter().map(|group| group.name.as_str()));
+    let cure = hint.unwrap_or("name a task of the file".to_owned());
     anyhow::bail!("--rerun: no task is named `{name}`: {cure}")
 }

@@ -37,8 +37,7 @@ pub(super) fn check_patch(pod: &Node) -> Result<(), Error> {
         if parts.contains(&key) && !entry.value.is_null() {
             entry.value.map()?;
         } else if !parts.contains(&key) && !["apiVersion", "kind"].contains(&key) {
-            let nearest = text::nearest(key, parts).map(|part| format!("did you mean `{part}`?"));
-            let cure = nearest.unwrap_or_else(|| "put it under `spec` or `metadata`".to_owned());
+            let cure = text::did_you_mean(key, parts).unwrap_or("put it under `spec` or `metadata`".to_owned());
             return Err(entry.key.error(format!("`{key}` is not a key of `pod`: {cure}")));
         }
     }

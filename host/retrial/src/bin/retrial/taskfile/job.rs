@@ -12,31 +12,28 @@ use crate::document::{Entry, Node};
 /// What Kubernetes gives a Job that has no `backoffLimit`.
 const BACKOFF_LIMIT: u32 = 6;
 
-#[derive(Clone, Copy)]
-enum Treatment {
-    /// It is read, or makes no difference to tasks.
-    Honoured,
-    /// It is warned of, with this advice.
-    Unused(&'static str),
-}
+/// The fields of a Job's spec that are read, or make no difference to tasks.
+const HONOURED: [&str; 10] = [
+    "template",
+    "backoffLimit",
+    "backoffLimitPerIndex",
+    "activeDeadlineSeconds",
+    "selector",
+    "manualSelector",
+    "podReplacementPolicy",
+    "completions",
+    "parallelism",
+    "completionMode",
+];
 
-const FIELDS: [(&str, Treatment); 16] = [
-    ("template", Treatment::Honoured),
-    ("backoffLimit", Treatment::Honoured),
-    ("activeDeadlineSeconds", Treatment::Honoured),
-    ("selector", Treatment::Honoured),
-    ("manualSelector", Treatment::Honoured),
-    ("podReplacementPolicy", Treatment::Honoured),
-    ("completions", Treatment::Honoured),
-    ("parallelism", Treatment::Honoured),
-    ("completionMode", Treatment::Honoured),
-    ("suspend", Treatment::Unused("the task starts at once")),
-    ("ttlSecondsAfterFinished", Treatment::Unused("each pod is removed once its log is kept")),
-    ("managedBy", Treatment::Unused("no Job is created, only its pod")),
-    ("podFailurePolicy", Treatment::Unused("say the same with `--strategy rules` and `--params`")),
-    ("successPolicy", Treatment::Unused("the run succeeds when all its pods do")),
-    ("backoffLimitPerIndex", Treatment::Honoured),
-    ("maxFailedIndexes", Treatment::Unused("the run goes on until every index has ended")),
+/// The fields that have no effect, each with the advice in its warning.
+const UNUSED: [(&str, &str); 6] = [
+    ("suspend", "the task starts at once"),
+    ("ttlSecondsAfterFinished", "each pod is removed once its log is kept"),
+    ("managedBy", "no Job is created, only its pod"),
+    ("podFailurePolicy", "say the same with `--strategy rules` and `--params`"),
+    ("successPolicy", "the run succeeds when all its pods do"),
+    ("maxFailedIndexes", "the run goes on until every index has ended"),
 ];
 
 pub(super) fn apply(
@@ -48,7 +45,9 @@ pub(super) fn apply(
     warnings: &mut Warnings,
 ) -> Result<(), Error> {
     let Some(spec) = job.get("spec") else { return Ok(()) };
-    spec.map()?.iter().filter(|entry| !entry.value.is_null()).try_for_each(|entry| check(entry, warnings))?;
+    for entry in spec.map()? {
+        warning(entry).into_iter().for_each(|message| warnings.at(entry.key.place(), message));
+    }
     spread(spec, group, file)?;
 
     let (policy, shared, own) =
@@ -104,21 +103,17 @@ fn spread(spec: &Node, group: &mut Group, file: &mut File) -> Result<(), Error> 
     Ok(())
 }
 
-fn check(entry: &Entry, warnings: &mut Warnings) -> Result<(), Error> {
+fn warning(entry: &Entry) -> Option<String> {
     let name = entry.name();
-    match FIELDS.iter().find(|(field, _)| *field == name).map(|(_, treatment)| *treatment) {
-        Some(Treatment::Honoured) => {}
-        Some(Treatment::Unused(_)) if values::flag(&entry.value).is_ok_and(|flag| !flag) => {}
-        Some(Treatment::Unused(advice)) => warnings.at(entry.key.place(), format!("`{name}` has no effect: {advice}")),
-        None => {
-            // It may be a field of a newer Kubernetes.
-            let nearest = text::nearest(name, FIELDS.iter().map(|(field, _)| *field));
-            let hint = nearest.map(|field| format!(": did you mean `{field}`?")).unwrap_or_default();
-            warnings.at(
-                entry.key.place(),
-                format!("`{name}` is no field of a Job that retrial knows, and has no effect{hint}"),
-            );
-        }
+    if entry.value.is_null() || HONOURED.contains(&name) {
+        return None;
     }
-    Ok(())
+    if let Some((_, advice)) = UNUSED.iter().find(|(field, _)| *field == name) {
+        let is_off = values::flag(&entry.value).is_ok_and(|flag| !flag);
+        return (!is_off).then(|| format!("`{name}` has no effect: {advice}"));
+    }
+    // Not an error, since it may be a field of a newer Kubernetes.
+    let hint = text::did_you_mean(name, HONOURED.into_iter().chain(UNUSED.map(|(field, _)| field)));
+    let hint = hint.map(|hint| format!(": {hint}")).unwrap_or_default();
+    Some(format!("`{name}` is no field of a Job that retrial knows, and has no effect{hint}"))
 }

@@ -78,10 +78,10 @@ pub(crate) fn unknown<'a>(
     let foreign = foreign.iter().find(|(words, _)| words.contains(&folded.as_str()));
     // Keys of about the word's length come first: `maxRetry` means `maxRetries`, though `maxRetryDelay` begins so.
     let alike = names.clone().filter(|name| name.len().abs_diff(folded.len()) <= 2);
-    let cure = match (foreign, text::nearest(word, alike).or_else(|| text::nearest(word, names.clone()))) {
+    let cure = match (foreign, text::did_you_mean(word, alike).or_else(|| text::did_you_mean(word, names.clone()))) {
         (Some((_, cure)), _) => (*cure).to_owned(),
         _ if word.contains(':') => "put a space after the colon".to_owned(),
-        (_, Some(nearest)) => format!("did you mean `{nearest}`?"),
+        (_, Some(hint)) => hint,
         _ => format!("its keys are {}", names.collect::<Vec<_>>().join(", ")),
     };
     entry.key.error(format!("`{word}` is not a key of {of}: {cure}"))

@@ -145,8 +145,7 @@ fn kind_of(object: &Node, implied: Option<&str>) -> Result<Option<Kind>, Error> 
 /// A key that slipped out of `spec` would otherwise be lost without a word.
 fn refuse_strangers(object: &Node, known: &[&str]) -> Result<(), Error> {
     let Some(entry) = object.map()?.iter().find(|entry| !known.contains(&entry.name())) else { return Ok(()) };
-    let nearest = text::nearest(entry.name(), known.iter().copied());
-    let cure = nearest.map_or_else(|| "indent it under `spec`".to_owned(), |key| format!("did you mean `{key}`?"));
+    let cure = text::did_you_mean(entry.name(), known.iter().copied()).unwrap_or("indent it under `spec`".to_owned());
     Err(entry.key.error(format!("`{}` does not belong here: {cure}", entry.name())))
 }
 

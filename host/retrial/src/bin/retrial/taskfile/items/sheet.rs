@@ -75,10 +75,8 @@ fn key_column(header: &Row, key: Option<&str>) -> Result<usize, Error> {
     let headings = || header.cells.iter().map(String::as_str).filter(|heading| !heading.is_empty());
     let Some(key) = key else { return Ok(header.cells.iter().position(|cell| !cell.is_empty()).unwrap_or(0)) };
     header.column(key).ok_or_else(|| {
-        let cure = match text::nearest(key, headings()) {
-            Some(nearest) => format!("did you mean `{nearest}`?"),
-            None => format!("give `key` one of {}", headings().collect::<Vec<_>>().join(", ")),
-        };
+        let cure = text::did_you_mean(key, headings())
+            .unwrap_or_else(|| format!("give `key` one of {}", headings().collect::<Vec<_>>().join(", ")));
         header.place.error(format!("there is no column `{key}`: {cure}"))
     })
 }
