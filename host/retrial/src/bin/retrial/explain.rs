@@ -6,12 +6,10 @@ use std::{
     sync::Arc,
 };
 
-use retrial::Strategy;
 use retrial_core::{
     answer::Reply,
     case::Case,
     decision::Decision,
-    failure::Failure,
     reason,
     settings::{RETRY_ON, parse},
 };
@@ -19,7 +17,6 @@ use retrial_engine::view::OutcomeView;
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 use serde::Serialize;
 
-use self::input::Input;
 use super::{cluster::ClusterArgs, limits::LimitArgs, terminal, words};
 use crate::{strategies::Loader, taskfile};
 
@@ -68,18 +65,25 @@ impl Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let judge = Judge::new(&args).await?;
-    let inputs = input::read(&args).await?;
-    for (index, input) in inputs.iter().enumerate() {
+    let retry_on: Vec<_> = args.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
+    retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
+    let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
+    let strategy = Loader::with(args.limits.limits())?.load(args.strategy(), Path::new("")).await?;
+    let decide = async |mut case: Case| {
+        (case.params, case.policy.retry_on) = (params.clone(), retry_on.clone());
+        case.standing.attempt = args.attempt.unwrap_or(case.standing.attempt);
+        let case = Arc::new(case);
+        let retrial::Ruling { reply, decision, .. } = strategy.decide(case.clone()).await;
+        Explanation { case, reply: Some(reply), decision }
+    };
+    for (index, input) in input::read(&args).await?.iter().enumerate() {
         let pod = &input.pod;
         let explanation = match (retrial_controller::recorded_decision(pod), pod.observation.verdict()) {
             (Some((failure, decision)), _) if !args.asks_what_if() => {
-                let mut case = pod.case(failure);
-                case.log_tail.clone_from(&input.log_tail);
-                Some(Explanation { case: case.into(), reply: None, decision })
+                Some(Explanation { case: input.case(failure).into(), reply: None, decision })
             }
-            (Some((failure, _)), _) => Some(judge.rule_on(input, &failure).await),
-            (_, Some(Verdict::Failed(failure))) => Some(judge.rule_on(input, failure).await),
+            (Some((failure, _)), _) => Some(decide(input.case(failure)).await),
+            (_, Some(Verdict::Failed(failure))) => Some(decide(input.case(failure.clone())).await),
             _ => None,
         };
         if !args.json {
@@ -92,41 +96,12 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The strategy and the settings that each failure is put to.
-struct Judge {
-    strategy: Strategy,
-    params: Arc<str>,
-    retry_on: Vec<String>,
-    attempt: Option<u32>,
-}
-
 /// What was made of one failure.
 struct Explanation {
     case: Arc<Case>,
     /// None for a decision that the controller has recorded.
     reply: Option<Reply>,
     decision: Decision,
-}
-
-impl Judge {
-    async fn new(args: &Args) -> anyhow::Result<Self> {
-        let retry_on: Vec<_> = args.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
-        retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
-        let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
-        let strategy = Loader::with(args.limits.limits())?.load(args.strategy(), Path::new("")).await?;
-        Ok(Self { strategy, params, retry_on, attempt: args.attempt })
-    }
-
-    async fn rule_on(&self, input: &Input, failure: &Failure) -> Explanation {
-        let mut case = input.pod.case(failure.clone());
-        case.params = self.params.clone();
-        case.policy.retry_on = self.retry_on.clone();
-        case.standing.attempt = self.attempt.unwrap_or(case.standing.attempt);
-        case.log_tail = input.log_tail.clone();
-        let case = Arc::new(case);
-        let retrial::Ruling { reply, decision, .. } = self.strategy.decide(case.clone()).await;
-        Explanation { case, reply: Some(reply), decision }
-    }
 }
 
 /// One line of `--json`.

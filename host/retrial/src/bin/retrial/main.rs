@@ -17,6 +17,7 @@ mod reference;
 mod replay;
 mod report;
 mod run;
+mod signals;
 mod strategies;
 mod strategy;
 mod taskfile;

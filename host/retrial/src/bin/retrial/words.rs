@@ -83,14 +83,8 @@ pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Setup) -> String
 /// A phrase for each way in which a launch differs from the one before it.
 pub(crate) fn changes(before: &Setup, after: &Setup) -> Vec<String> {
     let mut phrases = Vec::from_iter(after.sizes_changed_from(before));
-    phrases.extend(
-        before
-            .resources
-            .other
-            .keys()
-            .filter(|name| !after.resources.other.contains_key(*name))
-            .map(|name| format!("no {name}")),
-    );
+    let dropped = before.resources.other.keys().filter(|name| !after.resources.other.contains_key(*name));
+    phrases.extend(dropped.map(|name| format!("no {name}")));
     for (what, before, after) in
         [("node selector", &before.node_selector, &after.node_selector), ("variable", &before.env, &after.env)]
     {
@@ -99,9 +93,8 @@ pub(crate) fn changes(before: &Setup, after: &Setup) -> Vec<String> {
         phrases.extend(before.keys().filter(|key| !after.contains_key(*key)).map(|key| format!("no {what} {key}")));
     }
     // These two lists only ever grow at their ends.
-    phrases.extend(
-        after.tolerations.iter().skip(before.tolerations.len()).map(|added| format!("tolerating {}", added.key)),
-    );
+    let tolerated = after.tolerations.iter().skip(before.tolerations.len());
+    phrases.extend(tolerated.map(|added| format!("tolerating {}", added.key)));
     phrases.extend(after.avoid_nodes.iter().skip(before.avoid_nodes.len()).map(|node| format!("avoiding {node}")));
     phrases
 }

@@ -14,11 +14,9 @@ use retrial_engine::{
     metrics::Metrics,
 };
 use retrial_kubernetes::cluster::Cluster;
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
 
 use self::flags::{Flags, LogFormat};
-use super::{block_on, metrics};
+use super::{block_on, metrics, signals::Interrupt};
 use crate::{
     strategies::{Loader, check_params},
     taskfile,
@@ -65,7 +63,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 async fn serve(flags: &Flags) -> anyhow::Result<ExitCode> {
-    let shutdown = on_signal()?;
+    let shutdown = Interrupt::listen(|| tracing::info!("shutting down"), || ())?.token;
     let Some(controller) = shutdown.run_until_cancelled(start(flags)).await else { return Ok(ExitCode::SUCCESS) };
     controller?.run(shutdown).await?;
     Ok(ExitCode::SUCCESS)
@@ -81,7 +79,7 @@ async fn start(flags: &Flags) -> anyhow::Result<Controller> {
     let cluster = flags.cluster.connect().await?;
     let (metrics, identity) = (Arc::new(Metrics::of_controller()), identity());
     let services = Services {
-        strategies: Arc::new(loader.host().clone()),
+        strategies: Arc::new(loader.host),
         default_strategy,
         audit: open_audit(flags, &cluster, &identity, &metrics)?,
         metrics: metrics.clone(),
@@ -136,22 +134,4 @@ fn open_audit(
 fn identity() -> String {
     let host = std::env::var("HOSTNAME").ok().filter(|name| !name.is_empty());
     format!("{}_{:012x}", host.as_deref().unwrap_or("retrial"), fastrand::u64(..1 << 48))
-}
-
-/// The first signal winds the controller down, and a second leaves at once.
-fn on_signal() -> std::io::Result<CancellationToken> {
-    let shutdown = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
-        let (mut signals, shutdown) = (signal(kind)?, shutdown.clone());
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                if shutdown.is_cancelled() {
-                    std::process::exit(128 + kind.as_raw_value());
-                }
-                tracing::info!("shutting down");
-                shutdown.cancel();
-            }
-        });
-    }
-    Ok(shutdown)
 }

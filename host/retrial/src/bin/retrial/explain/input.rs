@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::bail;
+use retrial_core::{case::Case, failure::Failure};
 use retrial_kubernetes::{cluster::Cluster, explain::Snapshot, observe::Verdict};
 
 use super::Args;
@@ -19,7 +20,15 @@ const CURE: &str = "give what `kubectl get pods -o yaml` prints";
 pub(super) struct Input {
     pub(super) pod: Snapshot,
     /// The end of the log of the container at fault, for a failed pod on the cluster.
-    pub(super) log_tail: Option<String>,
+    log_tail: Option<String>,
+}
+
+impl Input {
+    pub(super) fn case(&self, failure: Failure) -> Case {
+        let mut case = self.pod.case(failure);
+        case.log_tail.clone_from(&self.log_tail);
+        case
+    }
 }
 
 pub(super) async fn read(args: &Args) -> anyhow::Result<Vec<Input>> {

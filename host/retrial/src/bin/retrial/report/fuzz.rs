@@ -1,7 +1,10 @@
 use std::fs;
 
 use retrial_core::decision::decide;
-use retrial_engine::journal::{Fact, Reader};
+use retrial_engine::{
+    backend::Logs,
+    journal::{Fact, Reader},
+};
 use serde_json::Value;
 
 use super::*;
@@ -45,7 +48,7 @@ fn any_entries_are_refused_or_can_be_reported_and_replayed() {
         table::write(&record, &mut table).unwrap();
         tsv::write(&record, &logs, &mut table).unwrap();
         assert!(!table.contains(&0x1b));
-        write_json(&record, &logs, &mut io::sink()).unwrap();
+        terminal::write_json(&view::run(&record, &logs), &mut io::sink()).unwrap();
         assert!(!page::of(&record, &page::log_tails(file.path()).unwrap()).0.contains("<script"));
 
         let mut reader = Reader::open(file.path()).unwrap();

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, bail};
-use retrial_engine::{backend::Logs, record::Record, state, view};
+use retrial_engine::{record::Record, state, view};
 
 use super::{recorded, terminal};
 
@@ -61,7 +61,7 @@ pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let write = |out: &mut dyn Write| match format {
         Format::Table => table::write(&record, out),
         Format::Tsv => tsv::write(&record, &logs, out),
-        Format::Json => write_json(&record, &logs, out),
+        Format::Json => terminal::write_json(&view::run(&record, &logs), out),
         Format::Html => out.write_all(page::of(&record, &tails).0.as_bytes()),
     };
     match &args.output {
@@ -78,11 +78,6 @@ fn format_of(args: &Args) -> Format {
     let ending = args.output.as_ref().and_then(|path| path.extension()?.to_str());
     let by_ending = || clap::ValueEnum::from_str(ending?, true).ok();
     args.format.or(args.json.then_some(Format::Json)).or_else(by_ending).unwrap_or(Format::Table)
-}
-
-fn write_json(record: &Record, logs: &Logs, out: &mut dyn Write) -> io::Result<()> {
-    serde_json::to_writer(&mut *out, &view::run(record, logs))?;
-    writeln!(out)
 }
 
 fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {

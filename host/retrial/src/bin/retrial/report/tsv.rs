@@ -24,16 +24,8 @@ const COLUMNS: [Column; 24] = [
     ("diskBytes", |row| Some(row.launch?.setup.resources.disk?.0.to_string())),
     ("timeMs", |row| Some(millis(row.launch?.setup.resources.time?).to_string())),
     ("otherResources", |row| {
-        Some(
-            row.launch?
-                .setup
-                .resources
-                .other
-                .iter()
-                .map(|(name, amount)| format!("{name}={amount}"))
-                .collect::<Vec<_>>()
-                .join(" "),
-        )
+        let amounts = row.launch?.setup.resources.other.iter().map(|(name, amount)| format!("{name}={amount}"));
+        Some(amounts.collect::<Vec<_>>().join(" "))
     }),
     ("node", |row| row.launch?.node.clone()),
     ("createdAt", |row| Some(format!("{:.3}", row.launch?.created_at?))),

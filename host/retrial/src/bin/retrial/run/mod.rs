@@ -11,19 +11,17 @@ use retrial_engine::{
     view,
 };
 
-use super::{cluster::ClusterArgs, limits::LimitArgs, terminal, words};
+use super::{cluster::ClusterArgs, limits::LimitArgs, signals::Interrupt, terminal, words};
 use crate::taskfile::{self, BackendKind, Overrides};
 
 mod block;
 mod narrator;
 mod progress;
-mod signals;
 mod site;
 mod strategies;
 mod summary;
 
 use narrator::Narrator;
-use signals::Interrupt;
 use site::Site;
 
 #[derive(Debug, clap::Args)]
@@ -88,7 +86,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     site.check_resume(&state.record, &args.cluster)?;
     summary::say_opening(&state, &file.plan, &site.place(), &folder, args.resume);
 
-    let interrupt = Interrupt::listen()?;
+    let interrupt = Interrupt::listen(
+        || words::say("Interrupted: stopping the tasks. Press Ctrl-C again to leave at once"),
+        || words::say("Leaving at once. Any pods that remain are dealt with by --resume"),
+    )?;
     let (logs, plan) = (state::logs_in(&state.folder), Arc::new(file.plan));
     let settings = Settings {
         file: args.file.display().to_string(),
@@ -102,7 +103,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         backoff: file.backoff,
         rerun_ignored: args.rerun_ignored,
         rerun: args.rerun.clone(),
-        interrupt: interrupt.token(),
+        interrupt: interrupt.token.clone(),
         strategies,
         plan: plan.clone(),
     };

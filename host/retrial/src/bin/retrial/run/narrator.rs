@@ -91,19 +91,12 @@ impl Observer for Narrator {
                 say(&printable(&format!("Task `{task}` is skipped: a need did not succeed")))
             }
             Fact::BackoffEntered { delay } => {
-                label(
-                    "BACKOFF:",
-                    &format!(
-                        "Entering Backoff: too many launches failed to start. The next goes in {}",
-                        duration::show(*delay)
-                    ),
-                );
+                let next = format!("The next goes in {}", duration::show(*delay));
+                label("BACKOFF:", &format!("Entering Backoff: too many launches failed to start. {next}"));
             }
             Fact::BackoffDelayed { delay } => {
-                label(
-                    "BACKOFF:",
-                    &format!("Trying one launch. Unless it starts, the next goes in {}", duration::show(*delay)),
-                );
+                let delay = duration::show(*delay);
+                label("BACKOFF:", &format!("Trying one launch. Unless it starts, the next goes in {delay}"));
             }
             Fact::BackoffLeft => label("BACKOFF:", "Leaving Backoff: a launch has started"),
             _ => {}

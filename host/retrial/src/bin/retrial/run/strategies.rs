@@ -1,6 +1,10 @@
 //! Loads a run's strategies, and with `--watch` keeps them up to date.
 
-use std::{collections::HashSet, path::Path, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    path::Path,
+    sync::Arc,
+};
 
 use anyhow::Context;
 use retrial::Reload;
@@ -14,28 +18,31 @@ use crate::{
     words,
 };
 
-/// The strategy of each group.
+/// The strategy of each group. Each is loaded once, however many groups name it.
 pub(super) async fn load(file: &TaskFile, args: &Args) -> anyhow::Result<Vec<Arc<dyn Strategy>>> {
     let loader = Loader::with(args.limits.limits())?;
-    let (mut loaded, mut checked) = (Vec::<Arc<dyn Strategy>>::new(), HashSet::new());
+    let folder = if args.strategy.is_some() { Path::new("") } else { &file.plan.folder };
+    let (mut by_name, mut checked) = (HashMap::new(), HashSet::new());
     for (index, group) in file.plan.groups.iter().enumerate() {
-        let in_place = |error: strategies::Error| file.strategy_error(index, &error.to_string());
-        let folder = if args.strategy.is_some() { Path::new("") } else { &file.plan.folder };
-        let strategy = loader.load(&group.strategy, folder).await.map_err(in_place)?;
-        if checked.insert((&group.strategy, &group.params)) {
-            strategies::check_params(&group.strategy, &strategy, &group.params).await.map_err(in_place)?;
+        let in_place = |error: anyhow::Error| file.strategy_error(index, &error.to_string());
+        let name = &group.strategy;
+        if !by_name.contains_key(name) {
+            by_name.insert(name.clone(), loader.load(name, folder).await.map_err(in_place)?);
         }
-        loaded.push(Arc::new(strategy));
+        if checked.insert((name, &group.params)) {
+            strategies::check_params(name, &by_name[name], &group.params).await.map_err(in_place)?;
+        }
     }
+    let of_groups = file.plan.groups.iter().map(|group| Arc::new(by_name[&group.strategy].clone()) as _).collect();
     if args.watch {
-        watch(loader).await?;
+        watch(by_name).await?;
     }
-    Ok(loaded)
+    Ok(of_groups)
 }
 
-async fn watch(loader: Loader) -> anyhow::Result<()> {
+async fn watch(by_name: HashMap<String, retrial::Strategy>) -> anyhow::Result<()> {
     let mut watches_any = false;
-    for (name, strategy) in loader.into_loaded() {
+    for (name, strategy) in by_name {
         let trouble = format!("cannot watch the strategy `{name}`");
         watches_any |= strategy.watch(move |reload| tell(&name, reload)).await.context(trouble)?;
     }

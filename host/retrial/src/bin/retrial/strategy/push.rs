@@ -22,7 +22,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let destination: Reference = args.destination.parse().context("the destination is no OCI reference")?;
-    let loader = Loader::new()?;
+    let loader = Loader::with(Default::default())?;
     // The bytes that were checked are the ones that are sent, even if a build replaces the file meanwhile.
     let check = |bytes: &[u8]| Ok((loader.sandbox().load_bytes(bytes)?, bytes.to_vec()));
     let (strategy, component) = super::with_component(&loader, &args.component, check).await?;

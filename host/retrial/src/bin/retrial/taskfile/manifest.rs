@@ -54,21 +54,16 @@ fn pass_over(others: &[&Node], file: &File, first_document: &Node, warnings: &mu
         object.get("kind").and_then(Node::as_text).map_or("text with no `kind`".into(), |it| format!("`{it}`"))
     };
     let kinds = Vec::from_iter(others.iter().map(kind).collect::<BTreeSet<String>>()).join(", ");
-    let place = others.first().map(|first| first.get("kind").unwrap_or(first).place());
-    match (place, file.drafts.is_empty()) {
-        (None, true) => return Err(first_document.error("this list is empty: give a Pod or a Job")),
-        (Some(place), true) => {
-            let cure = "create that with `kubectl apply`";
-            return Err(place.error(format!("retrial runs a Pod, a Job or a CronJob, and not {kinds}: {cure}")));
-        }
-        (Some(place), false) => {
-            warnings.at(
-                place,
-                format!("retrial passes over {kinds}: create what the pods need of that with `kubectl apply`"),
-            );
-        }
-        (None, false) => {}
+    let Some(first) = others.first() else {
+        let is_empty = file.drafts.is_empty();
+        return if is_empty { Err(first_document.error("this list is empty: give a Pod or a Job")) } else { Ok(()) };
+    };
+    let place = first.get("kind").unwrap_or(first).place();
+    if file.drafts.is_empty() {
+        let cure = "create that with `kubectl apply`";
+        return Err(place.error(format!("retrial runs a Pod, a Job or a CronJob, and not {kinds}: {cure}")));
     }
+    warnings.at(place, format!("retrial passes over {kinds}: create what the pods need of that with `kubectl apply`"));
     Ok(())
 }
 

@@ -31,7 +31,10 @@ const CASE: Table<Case> = Table {
         key("attempt", |case, node| attempt(node).map(|number| case.standing.attempt = number)),
         key("resources", |case, node| amounts(node).map(|had| case.standing.setup.resources = had)),
         key("nodeSelector", |case, node| values::labels(node).map(|map| case.standing.setup.node_selector = map)),
-        key("params", params),
+        key("params", |case, node| {
+            case.params = node.to_json().to_string().into();
+            Ok(())
+        }),
         key("labels", |case, node| values::labels(node).map(|map| case.labels = map)),
         key("history", |case, node| history(node).map(|past| case.standing.history = past)),
         key("logTail", |case, node| text(node).map(|log| case.log_tail = Some(log))),
@@ -139,9 +142,4 @@ fn name_task(case: &mut Case, task: String) {
     let (group, item) = names::split_task(&task);
     (case.group, case.item) = (group.to_owned(), item.map(str::to_owned));
     case.task = task;
-}
-
-fn params(case: &mut Case, node: &Node) -> Result<(), Error> {
-    case.params = node.to_json().to_string().into();
-    Ok(())
 }

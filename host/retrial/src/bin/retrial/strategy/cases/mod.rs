@@ -32,7 +32,7 @@ pub(super) struct TestCase {
 
 const FILE: Table<Vec<Node>> = Table {
     of: "a file of cases",
-    keys: &[key("cases", |cases, node| node.list().map(|list| *cases = list.to_vec()))],
+    keys: &[key("cases", |cases, node| node.list().map(|list| cases.extend_from_slice(list)))],
     foreign: &[(&["tasks", "defaults"], "this looks like a task file, where a list of `cases` belongs")],
 };
 
@@ -45,13 +45,11 @@ pub(super) fn read(path: &Path) -> Result<Vec<TestCase>, Error> {
 fn from_source(source: &SourceFile, folder: &Path) -> Result<Vec<TestCase>, Error> {
     let mut nodes = Vec::new();
     for document in document::documents(source)? {
-        let mut listed = Vec::new();
         match document.as_list() {
-            Some(list) => listed = list.to_vec(),
+            Some(list) => nodes.extend_from_slice(list),
             None if document.as_map().is_none() => return Err(document.error(format!("these are no cases: {CURE}"))),
-            None => FILE.read(&document, &mut listed)?,
+            None => FILE.read(&document, &mut nodes)?,
         }
-        nodes.extend(listed);
     }
     if nodes.is_empty() {
         return Err(Error::new(format!("{} has no cases: {CURE}", source.name())));
