@@ -122,7 +122,7 @@ impl Graph {
         needs
     }
 
-    /// Marks each task whose result is out of date, as make would: it needs, at any remove, a task that
+    /// Marks each task whose result is out of date, as make would: it needs, directly or not, a task that
     /// `is_due` to run, or one that was launched after it. `launched` gives the order of launches, and 0 for none.
     pub fn outdated(&self, is_due: impl Fn(TaskId) -> bool, launched: impl Fn(TaskId) -> u64) -> Vec<bool> {
         let newest =

@@ -6,13 +6,13 @@ use crate::{case::standing::PastFailure, reason, setup::Resources};
 
 /// How long a grown launch waits for an autoscaler to add a node that could hold it.
 pub const AUTOSCALER_WAIT: Duration = Duration::from_secs(5 * 60);
-/// How long a grown launch waits for others to leave a node or a quota. Some never do.
+/// How long a grown launch waits for other pods to free a node or a quota. It is bounded, since some pods never end.
 pub const BUSY_WAIT: Duration = Duration::from_secs(3600);
 
 /// What to go back to from `size`: the lower amounts of the last smaller launch that had a node.
 pub fn smaller_size(history: &[PastFailure], size: &Resources) -> Option<Resources> {
     let placed = history.iter().rev().filter(|past| past.failure.started || past.failure.node.is_some());
-    // Time takes no room.
+    // A time limit does not affect whether a pod fits.
     placed.map(|past| Resources { time: None, ..past.resources.below(size) }).find(|lower| !lower.is_empty())
 }
 

@@ -7,7 +7,7 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let fold = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
     let word = fold(word);
     let close = candidates.into_iter().filter(|candidate| strsim::jaro_winkler(&word, &fold(candidate)) > 0.8);
-    // That measure favours a shared start, which would take `maxRetry` for `maxRetryDelay`.
+    // Jaro-Winkler favours a shared prefix, and would pick `maxRetryDelay` for `maxRetry`. So edit distance decides.
     close.min_by_key(|candidate| strsim::damerau_levenshtein(&word, &fold(candidate)))
 }
 
@@ -21,9 +21,9 @@ pub(crate) fn variant_name(variant: &impl serde::Serialize) -> &'static str {
     serde_variant::to_variant_name(variant).expect("only variants of enums are named")
 }
 
-/// The text as one line that a terminal shows and does not obey.
+/// The text as one line, with control characters escaped so that a terminal does not act on them.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    // The second set reorders or breaks the text around it without being a control character.
+    // The ranges are Unicode's line separators and bidirectional overrides, which `is_control` leaves out.
     let acts =
         |c: char| (c.is_control() && c != '\t') || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(acts) {

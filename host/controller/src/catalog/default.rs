@@ -1,4 +1,4 @@
-//! The operator's default strategy, and what `adaptive` needs to do as well by a Job as the built-in controller.
+//! The operator's default strategy, and the settings with which `adaptive` retries as the built-in controller does.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +6,7 @@ use retrial_core::reason;
 use retrial_engine::strategy::Strategy;
 use serde_json::{Value, json};
 
-/// What `adaptive` would give up on, though a Job can outlast it. That leaves images that cannot be had.
+/// Reasons that `adaptive` gives up on, but that a Job may get past by retrying. Failed image pulls are left out.
 const STOCK_RETRY_ON: &[&str] = &[
     // A limit that cannot be raised.
     reason::OOM_KILLED,
@@ -62,7 +62,7 @@ pub(super) fn stock_params() -> Value {
     json!({"retryOtherErrors": true})
 }
 
-/// The reasons that are retried whatever `adaptive` answers. Whoever turns its retries off does not want these either.
+/// The reasons that are retried whatever `adaptive` answers; none if the user has turned `retryOtherErrors` off.
 pub(super) fn stock_retry_on(params: &Value) -> &'static [&'static str] {
     if params["retryOtherErrors"] == true { STOCK_RETRY_ON } else { &[] }
 }

@@ -53,7 +53,7 @@ pub(crate) async fn keep(context: Arc<Context>, strategies: Arc<dyn Strategies>,
         listing: None,
         hasher: RandomState::new(),
     };
-    // Loaders only wait for others' work. As they run in the index's own task, none can outlive its object.
+    // Loaders do little but await, so they run in this task. An aborted one then cannot write after its removal.
     let mut loaders = FuturesUnordered::new();
     let serve = async {
         loop {
@@ -70,7 +70,7 @@ pub(crate) async fn keep(context: Arc<Context>, strategies: Arc<dyn Strategies>,
     );
 }
 
-/// Watches all of one kind that is served, and keeps none of it.
+/// Forwards the watch events of one kind in the served namespaces, without caching the objects.
 async fn pass_on<K>(
     context: &Context,
     kind: ApiResource,
@@ -108,12 +108,12 @@ struct Tenant {
 struct Indexed {
     uid: Option<String>,
     created: Option<Timestamp>,
-    /// Of its generation and annotations: a change to either has a tag pulled again.
+    /// A hash of its generation and annotations. When it changes the source is fetched again, even under the same tag.
     revision: u64,
-    order: LoadRequest,
+    request: LoadRequest,
     /// Whether its loader was told that it is within the namespace's bound.
     admitted: Option<bool>,
-    orders: watch::Sender<LoadRequest>,
+    requests: watch::Sender<LoadRequest>,
     status: watch::Sender<Value>,
     loader: AbortHandle,
 }
@@ -150,31 +150,32 @@ impl StrategyIndex {
         let generation = object.metadata.generation.unwrap_or_default();
         let revision = self.hasher.hash_one((generation, &object.metadata.annotations));
         let wanted = spec::read(&object.data["spec"]).map_err(|why| Outcome::new(Reason::InvalidSpec, why));
-        let (order, status) = (LoadRequest { generation, wanted }, object.data.get_mut("status").map(Value::take));
+        let (request, status) = (LoadRequest { generation, wanted }, object.data.get_mut("status").map(Value::take));
         let tenant = self.tenants.entry(namespace.clone()).or_default();
         let most = self.shared.context.settings.strategies_per_namespace;
 
         if let Some(indexed) = tenant.members.get_mut(&name).filter(|indexed| indexed.uid == object.metadata.uid) {
             indexed.status.send_replace(status.unwrap_or_default());
             if indexed.revision != revision {
-                (indexed.revision, indexed.order, indexed.admitted) = (revision, order, None);
+                (indexed.revision, indexed.request, indexed.admitted) = (revision, request, None);
                 tenant.admit(most);
             }
             return None;
         }
-        let ((orders, inbox), (status, seen)) =
-            (watch::channel(order.clone()), watch::channel(status.unwrap_or_default()));
+        let ((requests, inbox), (status, seen)) =
+            (watch::channel(request.clone()), watch::channel(status.unwrap_or_default()));
         let (loader, registration) = AbortHandle::new_pair();
         self.shared.context.catalog.put_unready(
             &namespace,
             &name,
-            order.wanted.as_ref().ok(),
+            request.wanted.as_ref().ok(),
             Unready::Loading(name.clone()),
         );
         let (uid, created) = (object.uid(), object.creation_timestamp().map(|time| time.0));
-        tenant
-            .members
-            .insert(name.clone(), Indexed { uid, created, revision, order, admitted: None, orders, status, loader });
+        tenant.members.insert(
+            name.clone(),
+            Indexed { uid, created, revision, request, admitted: None, requests, status, loader },
+        );
         tenant.admit(most);
         let loader = StrategyLoader { shared: self.shared.clone(), namespace, name, turn: tenant.turn.clone() };
         Some(Abortable::new(loader.run(inbox, seen), registration))
@@ -191,7 +192,7 @@ impl StrategyIndex {
         catalog.put(namespace, name, None);
     }
 
-    /// A watch that broke may have missed deletes.
+    /// Removes the strategies that a new list lacks, since a watch that broke may have missed their deletes.
     fn end_listing(&mut self) {
         let listed = self.listing.take().unwrap_or_default();
         let known = self
@@ -215,21 +216,21 @@ impl Tenant {
             if indexed.admitted.replace(is_admitted) == Some(is_admitted) {
                 continue;
             }
-            let mut order = indexed.order.clone();
+            let mut request = indexed.request.clone();
             if !is_admitted {
                 let why =
                     format!("a namespace may use {most} ErrorStrategies, and has that many older ones: delete one");
-                order.wanted = Err(Outcome::new(Reason::TooManyStrategies, why));
+                request.wanted = Err(Outcome::new(Reason::TooManyStrategies, why));
             }
-            indexed.orders.send_replace(order);
+            indexed.requests.send_replace(request);
         }
     }
 
-    /// Has those that come from this ConfigMap, or from any, read it again.
+    /// Reloads the strategies whose source is this ConfigMap, or any ConfigMap if none is named.
     fn refetch(&self, map: Option<&str>) {
         for indexed in self.members.values() {
-            indexed.orders.send_if_modified(|order| {
-                matches!(&order.wanted, Ok(Spec { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
+            indexed.requests.send_if_modified(|request| {
+                matches!(&request.wanted, Ok(Spec { source: Origin::ConfigMap { name, .. }, .. }) if map.is_none_or(|map| map == name))
             });
         }
     }

@@ -1,4 +1,4 @@
-//! Keeps one ErrorStrategy loaded, and its status true.
+//! Keeps one ErrorStrategy loaded, and its status up to date.
 
 use std::{
     hash::{BuildHasher, RandomState},
@@ -47,14 +47,14 @@ impl LoaderContext {
     }
 }
 
-/// What an ErrorStrategy asks for. Each one that is sent has the source fetched again.
+/// What to load for an ErrorStrategy. Sending one, even the same again, makes the loader fetch the source anew.
 #[derive(Clone)]
 pub(super) struct LoadRequest {
     pub(super) generation: i64,
     pub(super) wanted: Result<Spec, Outcome>,
 }
 
-/// How things stand after a try.
+/// The generation that was last tried, its outcome, and the version that is in force.
 type Report = Option<(i64, Outcome, Option<InForce>)>;
 
 pub(super) struct StrategyLoader {
@@ -65,10 +65,10 @@ pub(super) struct StrategyLoader {
     pub(super) turn: Arc<Mutex<()>>,
 }
 
-/// The tries at one order.
+/// The state of the retries of one request.
 #[derive(Default)]
 struct Tries {
-    /// The hash of the source that was tried last, with the keys that made it.
+    /// The hash, by `hasher`, of the source that was tried last.
     tried: Option<u64>,
     hasher: RandomState,
     failures: u32,
@@ -77,17 +77,17 @@ struct Tries {
 
 impl StrategyLoader {
     /// Runs until it is dropped. `status` is the object's, as the watch last saw it.
-    pub(super) async fn run(self, mut orders: watch::Receiver<LoadRequest>, status: watch::Receiver<Value>) {
+    pub(super) async fn run(self, mut requests: watch::Receiver<LoadRequest>, status: watch::Receiver<Value>) {
         let (reports, latest) = watch::channel(None);
         let follow = async {
             loop {
-                let order = orders.borrow_and_update().clone();
-                // A new order ends the work on the last, so that a mended spec does not wait for a pull that hangs.
+                let request = requests.borrow_and_update().clone();
+                // A new request ends the work on the last, so that a mended spec does not wait for a pull that hangs.
                 tokio::select! {
-                    () = self.fulfil(order, &reports) => {}
-                    _ = orders.changed() => continue,
+                    () = self.fulfil(request, &reports) => {}
+                    _ = requests.changed() => continue,
                 }
-                if orders.changed().await.is_err() {
+                if requests.changed().await.is_err() {
                     return;
                 }
             }
@@ -98,7 +98,7 @@ impl StrategyLoader {
         }
     }
 
-    /// Ends when only a new order could change anything.
+    /// Ends when only a new request could change anything.
     async fn fulfil(&self, LoadRequest { generation, wanted }: LoadRequest, reports: &watch::Sender<Report>) {
         let spec = match wanted {
             Ok(spec) => spec,
@@ -107,7 +107,7 @@ impl StrategyLoader {
         let has_secret = matches!(spec.source, Origin::Oci { pull_secret: Some(_), .. });
         let mut tries = Tries::default();
         loop {
-            // Boxed, or each idle loader would keep the room for it.
+            // Boxed, so that an idle loader does not hold the memory of this large future.
             if let Some(loaded) = Box::pin(self.try_once(&spec, &mut tries)).await {
                 let is_final = matches!(&loaded, Ok(_) | Err(Outcome { reason: Reason::InvalidParams, .. }));
                 let pause = duration::doubled(FIRST_PAUSE, tries.failures, LONGEST_PAUSE);
@@ -128,7 +128,7 @@ impl StrategyLoader {
     /// None if the source is as it was, and no further try is due.
     async fn try_once(&self, spec: &Spec, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
         let LoaderContext { context, reads, pulls, .. } = &*self.shared;
-        let _place = match spec.source {
+        let _permit = match spec.source {
             Origin::ConfigMap { .. } => Some((self.turn.lock().await, reads.acquire().await)),
             Origin::Oci { .. } => Some((self.turn.lock().await, pulls.acquire().await)),
             Origin::Operator | Origin::Action(_) | Origin::Shipped(_) => None,
@@ -152,7 +152,7 @@ impl StrategyLoader {
         let reason =
             if matches!(source, Some(TenantSource::Oci { .. })) { Reason::PullFailed } else { Reason::LoadFailed };
         let loaded = match source {
-            // The prefix keeps a namespace from sharing its turns with the operator's strategy of the same name.
+            // The prefix keeps a namespace and an operator's strategy of the same name apart as tenants of the host.
             Some(source) => strategies.load(&format!("namespace {}", self.namespace), source).await,
             None => Ok(Loaded { strategy: operator.default.strategy.clone(), digest: operator.default.digest.clone() }),
         };
@@ -202,7 +202,7 @@ impl StrategyLoader {
         }
     }
 
-    /// Writes the status whenever it is not true and this replica leads.
+    /// While this replica leads, writes the status whenever the stored one is out of date.
     async fn keep_status(&self, mut reports: watch::Receiver<Report>, mut present: watch::Receiver<Value>) {
         let Self { shared, namespace, name, .. } = self;
         let path = format!("/apis/retrial.dev/v1alpha1/namespaces/{namespace}/errorstrategies/{name}/status");
@@ -214,7 +214,7 @@ impl StrategyLoader {
             });
             if let Some(status) = update.filter(|_| is_leading) {
                 let write = Box::pin(async {
-                    let _place = shared.writes.acquire().await;
+                    let _permit = shared.writes.acquire().await;
                     shared.context.cluster.patch::<Value>(&path, &json!({"status": status})).await
                 });
                 let written = tokio::select! {

@@ -30,7 +30,7 @@ use super::Settings;
 
 /// The ErrorStrategy that serves a namespace's Jobs which name none.
 const DEFAULT: &str = "default";
-/// A tenant's slow registry keeps a replica from being ready for no longer than this.
+/// After this long a replica is ready even if strategies are still loading, as from a slow registry.
 const WARM_UP: Duration = Duration::from_secs(60);
 
 /// Why a Job has no strategy yet.
@@ -47,7 +47,7 @@ pub(crate) enum Unready {
 }
 
 impl Unready {
-    /// Whether it will end with nobody's help.
+    /// Whether it will end without any action by the user.
     pub(crate) fn is_passing(&self) -> bool {
         matches!(self, Self::Loading(_))
     }
@@ -120,7 +120,7 @@ impl Catalog {
         self.put(namespace, name, Some(self.operator.unready(name, spec.cloned().unwrap_or_default(), why)));
     }
 
-    /// Sets what a name stands for; none takes it away.
+    /// Stores the version in force under this name, or with none removes it.
     fn put(&self, namespace: &str, name: &str, version: Option<Resolved>) {
         let mut by_namespace = locked(&self.by_namespace);
         let by_name = by_namespace.entry(namespace.to_owned()).or_default();

@@ -43,7 +43,7 @@ pub(crate) struct Resolved {
     pub(crate) unready: Option<Unready>,
     grows: Vec<ChangeKind>,
     strategy: Arc<dyn Strategy>,
-    /// Who answers for a fault, in place of `onFault`.
+    /// The strategy that answers when this one faults, if `onFault` is not set.
     fallback: Option<Arc<Resolved>>,
 }
 
@@ -68,7 +68,7 @@ impl Operator {
 
     /// The settings of an ErrorStrategy hold though its strategy has not loaded.
     pub(super) fn unready(&self, name: &str, mut spec: Spec, why: Unready) -> Resolved {
-        // No pod is given up on for the sake of a strategy that is not there to hear of it.
+        // A stuck pod keeps waiting, since there is no strategy to ask about it.
         spec.handling.grace.get_or_insert(LONGEST);
         Resolved { unready: Some(why.clone()), ..self.resolve(name, spec, Arc::new(why)) }
     }
@@ -148,13 +148,13 @@ impl Resolved {
         }
     }
 
-    /// Asks the strategy in its tenant's turn, and holds the answer to the case's policy and to what the cluster admits.
+    /// Asks the strategy, and holds its answer to the case's policy and to what the cluster admits.
     pub(crate) async fn decide<F>(&self, launch: &str, mut case: Case, admits: impl Fn(Setup) -> F) -> Decided
     where
         F: Future<Output = bool>,
     {
         let asked_at = Instant::now();
-        // Asked every time, so that a replay has it for a strategy that faults where this one did not.
+        // The fallback is asked even if this strategy does not fault, since one that is replayed later may.
         if let Some(fallback) = &self.fallback {
             case.fallback = fallback.stand_in(&case).await;
         }
@@ -169,7 +169,7 @@ impl Resolved {
         }
     }
 
-    /// An answer to another strategy's case. That case has its own policy, so our `retryOn` goes into the answer.
+    /// Answers as the fallback of another strategy. The case has that one's policy, so our `retryOn` is applied here.
     async fn stand_in(&self, case: &Case) -> Option<Answer> {
         let mut own = case.clone();
         own.params = self.params.clone();

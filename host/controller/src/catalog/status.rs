@@ -24,20 +24,20 @@ pub(super) struct Outcome {
 }
 
 impl Outcome {
-    /// The message may quote a tenant or a registry.
+    /// Shortens and escapes the message, which may quote a tenant or a registry.
     pub(super) fn new(reason: Reason, message: impl AsRef<str>) -> Self {
         Self { reason, message: printable(&shortened(message.as_ref(), 2000)).into_owned() }
     }
 }
 
-/// The version that decides.
+/// The last version that loaded, which makes the decisions.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct InForce {
     pub(super) generation: i64,
     pub(super) digest: Option<String>,
 }
 
-/// The status to write, as a merge patch, unless `present` says as much.
+/// The status to write, as a merge patch, or none if `present` already equals it.
 pub(super) fn update(
     present: &Value,
     generation: i64,

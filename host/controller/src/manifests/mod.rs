@@ -34,7 +34,7 @@ impl Install {
     pub fn yaml(&self) -> String {
         let served = self.served.as_deref();
         let mut documents = vec![serde_saphyr::to_string(&crd::definition()).expect("any JSON can be written as YAML")];
-        // Any other is someone's own: deleting what we print must not take it along.
+        // Only our own namespace is printed, so that `kubectl delete` of this output removes no user's namespace.
         if self.home == HOME && served != Some(HOME) {
             let labels = format!("{{{LABEL}, pod-security.kubernetes.io/enforce: restricted}}");
             documents.push(format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {HOME}\n  labels: {labels}\n"));
@@ -55,7 +55,7 @@ impl Install {
              subjects:\n  - {{kind: ServiceAccount, name: {NAME}, namespace: {}}}\n",
             json!(self.home)
         );
-        // Each shard's install has its own.
+        // A cluster-wide binding is named after its home, so that the installs of shards do not overwrite it.
         let binding_name = if namespace.is_some() { name.to_owned() } else { format!("{name}-{}", self.home) };
         [
             heading(kind, name, namespace, LABEL) + &rules(rights),
@@ -82,7 +82,8 @@ impl Install {
             Some(claim) => format!("persistentVolumeClaim: {{claimName: {}}}", json!(claim)),
             None => "emptyDir: {}".to_owned(),
         };
-        // JSON is YAML, and keeps any text a text. A line has one blank at most, so no value is taken for another.
+        // Values are quoted as JSON, so YAML reads them as text. Only one placeholder is replaced in each line, so a
+        // value that looks like another placeholder is left alone.
         let blanks = [
             ("$NAMESPACE", json!(self.home).to_string()),
             ("$IMAGE", json!(self.image).to_string()),

@@ -8,7 +8,7 @@ use crate::{
     units::duration,
 };
 
-/// A pebibyte, or as many devices: beyond any machine, so the sum behind it went wrong.
+/// A pebibyte, or as many devices: more than any machine has, so the strategy must have miscalculated.
 const ABSURD: u64 = 1 << 50;
 const LONGEST_NOTE: usize = 1024;
 const MOST_ENTRIES: usize = 64;

@@ -15,10 +15,10 @@ const REFILL_TRIES: u32 = 5;
 const FIRST_REFILL_WAIT: Duration = Duration::from_millis(250);
 /// A place that no task wanted for this long is no longer known to be free.
 const REFILL_LIFE: Duration = Duration::from_secs(10);
-/// A `Retry-After` beyond this is more likely a proxy's mistake than a promise.
+/// A longer `Retry-After` is cut to this, since it is most likely a proxy's mistake.
 const LONGEST_HOLD: Duration = Duration::from_secs(600);
 
-/// The passing causes of a refused create.
+/// The temporary causes of a refused create.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -61,7 +61,7 @@ struct Refill {
     refusals: u32,
 }
 
-/// Leave to make one create. Hand it back with each piece of news about its pod.
+/// Permission to make one create. Hand it back with each change in its pod's state.
 #[derive(Debug)]
 pub struct Pass {
     purpose: Purpose,
@@ -132,7 +132,7 @@ impl Gate {
         }
     }
 
-    /// The create was refused for a cause that will pass.
+    /// The create was refused for a temporary cause.
     pub fn on_refused(
         &mut self,
         now: Instant,
@@ -158,7 +158,7 @@ impl Gate {
         self.on_startup_failure(now, pass)
     }
 
-    /// The create can never pass, or the pod failed before the task's container ran, or never appeared.
+    /// The create was refused for good, or the pod failed before the task's container ran, or never appeared.
     pub fn on_startup_failure(&mut self, now: Instant, pass: &mut Pass) -> Option<Transition> {
         let request = self.settle(pass)?;
         self.backoff.on_startup_failure(now, request)
@@ -172,7 +172,7 @@ impl Gate {
         Some(transition)
     }
 
-    /// We took the pod back before it started, which says nothing about the cluster.
+    /// We deleted the pod before it started, which says nothing about the cluster.
     pub fn on_withdrawn(&mut self, mut pass: Pass) {
         self.settle(&mut pass);
     }

@@ -122,7 +122,7 @@ impl Backoff {
         }
         self.failures.push_back(now);
         (self.failures.len() > self.config.threshold as usize).then(|| {
-            // Only leaving Backoff would read the window again, and that clears it.
+            // Failures are not counted during Backoff, and the count starts from zero after it.
             self.failures.clear();
             self.entries += 1;
             self.wait_from(now, 0);

@@ -1,8 +1,8 @@
-//! Lets creates through in steps of 1, 2, 4, …, so that trouble shows before many pods share in it.
+//! Lets creates through in steps of 1, 2, 4, …, so that a problem is found before many pods have it.
 
 use std::time::{Duration, Instant};
 
-/// Waiting for starts alone would deadlock on one pod that no node takes.
+/// The next step goes after this long even if pods have not started, or one unschedulable pod would block it for ever.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]

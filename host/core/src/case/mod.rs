@@ -46,11 +46,11 @@ pub struct Case {
     pub group_errors: u32,
     /// The host's rules.
     pub policy: Policy,
-    /// The most that the cluster admits, of what the strategy first asked more of.
+    /// The most that the cluster admits of each resource for which it refused the strategy's first answer.
     #[serde(default, skip_serializing_if = "Resources::is_empty")]
     #[doc(hidden)]
     pub admitted: Resources,
-    /// What another strategy made of the failure. If there is one, it answers for a fault in place of `on_fault`.
+    /// Another strategy's answer to the failure. If the strategy faults, this is used in place of `on_fault`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Answer>,
     /// What the Job says, if the task belongs to one.
@@ -109,7 +109,7 @@ impl Case {
 
     /// The most that the cluster has room for, as far as that is known.
     pub(crate) fn room(&self) -> Resources {
-        // The user may have raised the template since.
+        // The launch's own amounts always fit: the user may have raised the template since the sizes were learned.
         let learned = room::learned(&self.standing.history).admitting(&self.standing.setup.resources);
         learned.within(&self.admitted).within(&self.way_back().unwrap_or_default())
     }

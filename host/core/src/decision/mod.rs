@@ -35,11 +35,11 @@ pub struct Decision {
     pub action: Action,
     /// The rule that settled the action.
     pub rule: Rule,
-    /// Each rule that had a say, in order.
+    /// Each rule that applied, in order.
     pub trail: Vec<Step>,
     /// The note of the strategy's answer.
     pub note: Option<String>,
-    /// A setting that nearly applied.
+    /// Advice on a setting that nearly applied, such as a `retryOn` that lists a similar reason.
     pub hint: Option<String>,
     /// The next launch: there is one exactly if the action is `retry`.
     pub next: Option<Next>,

@@ -54,7 +54,7 @@ impl Draft<'_> {
         if size != volume.size_limit {
             setup.volumes.insert(volume.name.clone(), size);
         }
-        // The volume counts towards the task's own disk, which must not be the next to run out.
+        // A volume counts towards the task's disk limit, so a limit that it would reach grows by the same amount.
         if let Some(own) = setup.resources.disk.as_mut().filter(|own| **own <= size) {
             own.0 = own.0.saturating_add(size.0.saturating_sub(volume.size_limit.0));
         }
@@ -108,7 +108,8 @@ fn usual_delay(case: &Case, next: &Setup) -> Duration {
     } else if !may_skip {
         duration::doubled(first, attempt.saturating_sub(1), Duration::MAX)
     } else if is_guess && case.retries_left() == Some(1) {
-        // Exit status 137 may be an outage instead. So the last retry makes up for all the waits that were skipped.
+        // Exit status 137 may come from an outage and not from memory. To outlast one, the last retry waits for the
+        // sum of the delays that the earlier ones skipped.
         duration::doubled(first, attempt, Duration::MAX).saturating_sub(first)
     } else {
         Duration::ZERO

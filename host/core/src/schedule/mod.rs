@@ -123,7 +123,7 @@ impl Schedule {
         self.delayed.first().map(|(until, _)| *until)
     }
 
-    /// Activates the first ready task: in the file's order, but behind all that has had less trouble starting.
+    /// Activates the first ready task: in the file's order, but after those with fewer start-up failures.
     pub fn take_next(&mut self) -> Option<TaskId> {
         self.queue.first().inspect(|&task| self.set(task, State::Active))
     }

@@ -65,8 +65,8 @@ impl Queue {
     /// Gives a group its turn, and returns its first task.
     pub(super) fn turn(&mut self, random: u64) -> Option<TaskId> {
         let mut random = fastrand::Rng::with_seed(random);
-        // Ties are drawn by ready tasks, or fifty broken groups of one would outvote a good one of 200.
-        // The least of these draws falls to each group in that proportion, and their bits sort as they do.
+        // Ties are broken at random, weighted by ready tasks, so that fifty broken groups of one task do not crowd out
+        // a good group of 200. The least exponential draw has those odds, and positive floats sort as their bits do.
         let mut draw = |group: usize| (-random.f64().ln() / self.groups[group].tasks.len() as f64).to_bits();
         let rank = |head: &&Head| (self.turns.get(&head.group).copied(), head.group_failures, draw(head.group));
         let head = *self.heads.iter().min_by_key(rank)?;

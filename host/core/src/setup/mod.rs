@@ -143,7 +143,7 @@ impl Changes {
 }
 
 impl Setup {
-    /// Carries a mended task file into a setup that has grown: whatever the file changed from `old`
+    /// Applies an edit of the task file to a setup that has grown: whatever the file changed from `old`
     /// to `new` is taken from `new`, or from `formula` if that has it, and the rest is kept.
     #[must_use]
     #[doc(hidden)]
@@ -158,7 +158,7 @@ impl Setup {
         node_selector.retain(|key, _| old.node_selector.get(key) == new.node_selector.get(key));
         let is_new = |(key, value): &(String, String)| old.node_selector.get(key) != Some(value);
         node_selector.extend(new.node_selector.clone().into_iter().filter(is_new));
-        // An amount from the file is not one of the cluster's.
+        // Once the file changes an amount, the cluster's default for that resource no longer applies.
         let is_mended = |name: &str| match name {
             "memory" => old.resources.memory != new.resources.memory,
             "cpu" => old.resources.cpus != new.resources.cpus,

@@ -36,7 +36,7 @@ impl FromStr for Bytes {
         };
         let bytes = number.times(factor).filter(|&bytes| i64::try_from(bytes).is_ok());
         let bytes = bytes.ok_or_else(|| Error::too_large(text))?;
-        // Slurm reads a bare number as MB. Nobody means a few thousand bytes by it.
+        // A small bare number is refused: it is more likely meant as MB, as Slurm reads it, than as bytes.
         if unit.is_empty() && (1..1 << 20).contains(&bytes) {
             return Err(Error::new(text, "has no unit", format!("write `{0} MB` or `{0} GB`", text.trim())));
         }

@@ -1,4 +1,4 @@
-//! What retrial says of itself to editors and shells.
+//! `retrial schema` and `retrial completions`.
 
 use std::process::ExitCode;
 
@@ -13,7 +13,8 @@ pub(super) fn schema() -> anyhow::Result<ExitCode> {
 }
 
 pub(super) fn completions(shell: Shell) -> anyhow::Result<ExitCode> {
-    // The generator offers hidden commands too, and panics at a closed pipe.
+    // The generator would offer hidden commands, so it gets a copy without them. It writes to a buffer, since it
+    // panics at a closed pipe.
     let (whole, mut script) = (Cli::command(), Vec::new());
     let mut public = Command::new("retrial")
         .version(env!("CARGO_PKG_VERSION"))

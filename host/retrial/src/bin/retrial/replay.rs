@@ -55,7 +55,7 @@ pub(crate) struct Args {
 struct Findings {
     decisions: usize,
     changed: Vec<Comparison>,
-    /// Running out of time is the one thing that does not follow from a strategy's input.
+    /// Kept apart, since a timeout depends on the machine and a replay need not repeat it.
     timed_out: Vec<Comparison>,
 }
 
@@ -90,7 +90,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let is_in_namespace = namespaces.meets(namespace.as_deref().unwrap_or_default());
         match fact {
             Fact::Planned { group, .. } => _ = groups.meets(&group),
-            // Each choice must meet every name, so none is cut short.
+            // `&` and not `&&`: each call must run, to note that its name was seen.
             Fact::Failed(mut decided)
                 if is_in_namespace & groups.meets(&decided.case.group) & strategies.meets(&decided.strategy) =>
             {

@@ -38,7 +38,7 @@ pub(super) fn run(Args { namespace, install_namespace, image, audit_claim, flags
     if let Some(flag) = flags.iter().filter_map(|flag| flag.split('=').next()).find(|flag| TAKEN.contains(flag)) {
         bail!("the manifests set {flag} themselves: leave it out after `--`");
     }
-    // A mistake shows here, and not as a pod that keeps crashing.
+    // The flags are parsed now, so that a mistake is reported here and not by a controller pod that keeps crashing.
     let served = namespace.iter().map(|name| format!("--namespace={name}"));
     Flags::try_parse_from(served.chain(flags.clone())).unwrap_or_else(|error| error.exit()).backoff()?;
     let home = install_namespace.or(namespace.clone()).unwrap_or(HOME.to_owned());

@@ -53,7 +53,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
         return manifests::run(args);
     }
     match block_on(serve(&args.flags)) {
-        // Whatever collects the log expects nothing else in it.
+        // A log collector expects every line to be JSON, so the error is logged and not printed.
         Err(error) if args.logs_json() => {
             tracing::error!("{error:#}");
             Ok(ExitCode::from(2))
@@ -71,7 +71,7 @@ async fn serve(flags: &Flags) -> anyhow::Result<ExitCode> {
 
 async fn start(flags: &Flags) -> anyhow::Result<Controller> {
     let backoff = flags.backoff()?;
-    // The controller bounds each namespace itself, and holds two versions of a strategy while one replaces the other.
+    // The host's limits are lifted: the controller has its own, and holds two versions of a strategy during a reload.
     let mut config = Config::default();
     (config.strategies, config.strategies_per_tenant) = (usize::MAX, usize::MAX);
     let loader = Loader::bounded(config, flags.limits.limits())?;

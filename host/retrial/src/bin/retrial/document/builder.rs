@@ -6,7 +6,7 @@ use super::{Entry, Error, Node, Place};
 
 /// Trees are walked and dropped by recursion, so this bounds the stack.
 const MOST_DEPTH: usize = 100;
-/// With what aliases stand for. That is 100,000 tasks of 20 keys, or 10,000 pods.
+/// Counted with each alias expanded. It allows 100,000 tasks of 20 keys, or 10,000 pods.
 const MOST_VALUES: u64 = 5_000_000;
 const MOST_TEXT: u64 = 256 << 20;
 pub(super) const TEMPLATE_CURE: &str = "fill in a template's `{{ }}` beforehand, as `helm template` does";

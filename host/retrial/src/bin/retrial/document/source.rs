@@ -10,7 +10,7 @@ use std::{
 
 use super::place::{Error, Place, Text};
 
-/// Whatever is within this and the other limits is read in less than 2 GB of memory.
+/// With the builder's limits, this keeps the memory for reading a file under 2 GB.
 const MOST_BYTES: u64 = 64 << 20;
 
 /// A named text whose lines end in `\n`. It is cheap to clone.

@@ -12,7 +12,7 @@ use super::{
 const NO_BREAK_SPACE: char = '\u{a0}';
 const NO_BREAK_CURE: &str = "this line has no-break spaces, as text from a web page does: type plain spaces";
 
-/// Reads a `part` of `text`, whose bytes stand where the source's do.
+/// Reads a `part` of `text`, which is the source's text or a blanked copy with the same byte offsets.
 pub(super) fn read(source: &SourceFile, text: &str, part: Range<usize>, builder: &mut Builder) -> Result<(), Error> {
     let mut options = Options::default();
     options.set_emit_comments(false);

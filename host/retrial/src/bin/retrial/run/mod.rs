@@ -120,7 +120,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     troubles.iter().for_each(|trouble| words::complain(trouble));
     summary::say_closing(&record, &plan, &folder);
-    // Not by `?`, whose exit status would say that no task has started.
+    // `?` would exit with status 2, which means that no task has started.
     if args.json
         && let Err(error) = terminal::print_json(&view::run(&record, &logs))
     {

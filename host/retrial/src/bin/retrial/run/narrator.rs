@@ -20,7 +20,7 @@ use crate::words::{self, say};
 
 /// Beyond this many tasks, a line for each success would bury the failures.
 const FEW_TASKS: usize = 200;
-/// A thousand tasks that wait for one quota are told of once in this time.
+/// The same kind of wait is reported once in this time, however many tasks have it.
 const REPEAT_AFTER: Duration = Duration::from_secs(60);
 
 pub(super) struct Narrator {

@@ -64,9 +64,9 @@ impl Site {
     pub(super) fn check_resume(&self, record: &Record, flags: &ClusterArgs) -> anyhow::Result<()> {
         let Some(before @ Place::Kubernetes { namespace, .. }) = &record.place else { return Ok(()) };
         // A cluster's address can change. Naming the context says that it is the same one.
-        let is_vouched_for =
+        let is_same_cluster =
             matches!(self, Self::Kubernetes(cluster) if cluster.namespace() == namespace && flags.context.is_some());
-        if record.has_open_launch() && self.place() != *before && !is_vouched_for {
+        if record.has_open_launch() && self.place() != *before && !is_same_cluster {
             bail!(
                 "the run may still have pods {before}, and would now go on {}: resume it with \
                  --backend kubernetes --namespace {namespace} and the --context of that cluster",

@@ -15,7 +15,7 @@ use crate::document::Node;
 /// The task's container in a task file.
 pub(super) const MAIN: &str = "main";
 
-/// Variables that refer to each other can double in length with each.
+/// Bounds expansion, since a chain of variables that each use the last twice grows exponentially.
 const MOST_EXPANDED_BYTES: usize = 16 << 20;
 
 pub(super) fn all(pod: &Node) -> &[Node] {
@@ -30,7 +30,7 @@ pub(super) fn named<'a>(pod: &'a Node, wanted: &str) -> Option<&'a Node> {
     all(pod).iter().find(|container| name(container) == Some(wanted))
 }
 
-/// Checks the outline of a task's `pod`. The rest is for Kubernetes to judge, which may be newer than we are.
+/// Checks the outline of a task's `pod`. Kubernetes checks the rest, since it may know newer fields.
 pub(super) fn check_patch(pod: &Node) -> Result<(), Error> {
     for entry in pod.map()? {
         let (key, parts) = (entry.name(), ["metadata", "spec"]);
@@ -89,7 +89,7 @@ pub(super) fn to_json(pod: &Node) -> Value {
     pod
 }
 
-/// Gives the group `json` for its pod, and whatever it lacks from there: labels, image, variables, command.
+/// Sets the group's pod to `json`, and fills in from the pod what the group lacks: labels, image, variables, command.
 pub(super) fn adopt(pod: &Node, container: Option<&Node>, json: Value, group: &mut Group) -> Result<(), Error> {
     pod.at(&["metadata", "labels"]).map(values::labels).transpose()?;
     for (key, value) in json["metadata"]["labels"].as_object().into_iter().flatten() {

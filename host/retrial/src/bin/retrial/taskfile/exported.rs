@@ -30,7 +30,7 @@ pub(super) fn is_exported(object: &Node) -> bool {
     has_status || ["uid", "resourceVersion"].iter().any(|key| object.at(&["metadata", key]).is_some())
 }
 
-/// Nothing is added to a Job's template but labels, so its `nodeName` is the user's own.
+/// A template's spec is kept whole: a cluster adds only labels to a template, so a `nodeName` there is the user's.
 pub(super) fn restore(pod: &mut Value, is_exported: bool, is_template: bool) {
     let metadata = &mut pod["metadata"];
     remove(metadata, |key| IDENTITY.contains(&key));

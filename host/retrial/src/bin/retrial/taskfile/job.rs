@@ -1,4 +1,4 @@
-//! What a Job says beyond its pod. No field of it is passed over without a word.
+//! What a Job says beyond its pod. Each field that has no effect is warned of.
 
 use std::sync::Arc;
 
@@ -97,7 +97,7 @@ fn spread(spec: &Node, group: &mut Group, file: &mut File) -> Result<(), Error> 
         variables: Vec::from_iter(variable.clone().map(|name| (name, index.to_string()))),
     };
     group.items = (completions > 1 || group.is_indexed).then(|| (0..completions).map(item).collect());
-    // Pods that may run together often must, and those that may not must not.
+    // Parallel pods often wait for each other, so all must run at once. Nor may more run than `parallelism` allows.
     file.least_parallel = file.least_parallel.max(parallelism.min(completions));
     file.most_parallel = file.most_parallel.into_iter().chain((parallelism < completions).then_some(parallelism)).min();
     Ok(())

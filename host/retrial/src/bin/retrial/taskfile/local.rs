@@ -5,9 +5,9 @@ use retrial_engine::plan::{Command, Group};
 use super::{Error, container};
 use crate::document::Node;
 
-/// The first thing that a local run would have to drop, and still call the task a success. Also takes the working folder.
+/// The first part of the pod that a local run cannot honour and must not ignore. Also sets the group's working folder.
 ///
-/// A task with a command of its own only borrows the pod's surroundings, so for it that is init containers alone.
+/// For a task with a command of its own, only an init container counts.
 /// With `are_peers` the pod's other containers must succeed too.
 pub(super) fn obstacle(pod: &Node, own: &str, group: &mut Group, are_peers: bool) -> Option<Error> {
     let refuse = |node: &Node, what: &str, cure: &str| {

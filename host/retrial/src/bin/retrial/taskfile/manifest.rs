@@ -74,7 +74,7 @@ fn task(
     file: &mut File,
     warnings: &mut Warnings,
 ) -> Result<Draft, Error> {
-    refuse_strangers(object, &PARTS)?;
+    refuse_unknown_keys(object, &PARTS)?;
     let name = object.at(&["metadata", "name"]).or_else(|| object.at(&["metadata", "generateName"]));
     let name = name.ok_or_else(|| object.error("this has no `metadata.name` to name its task: give it one"))?;
     let mut draft = Draft::new(name.place());
@@ -94,7 +94,7 @@ fn task(
     }
     let template = job.map_or(Some(object), |job| job.at(&["spec", "template"]));
     let pod = template.ok_or_else(|| object.error("this Job has no `spec.template`: give it one"))?;
-    refuse_strangers(pod, &PARTS)?;
+    refuse_unknown_keys(pod, &PARTS)?;
     pod.get("metadata").map(Node::map).transpose()?;
     let own = own_container(pod, overrides.container.as_deref())?;
     let mut json = container::to_json(pod);
@@ -137,8 +137,8 @@ fn kind_of(object: &Node, implied: Option<&str>) -> Result<Option<Kind>, Error> 
     }
 }
 
-/// A key that slipped out of `spec` would otherwise be lost without a word.
-fn refuse_strangers(object: &Node, known: &[&str]) -> Result<(), Error> {
+/// Refuses unknown keys, since one that is wrongly indented outside `spec` would be silently ignored.
+fn refuse_unknown_keys(object: &Node, known: &[&str]) -> Result<(), Error> {
     let Some(entry) = object.map()?.iter().find(|entry| !known.contains(&entry.name())) else { return Ok(()) };
     let cure = text::did_you_mean(entry.name(), known.iter().copied()).unwrap_or("indent it under `spec`".to_owned());
     Err(entry.key.error(format!("`{}` does not belong here: {cure}", entry.name())))

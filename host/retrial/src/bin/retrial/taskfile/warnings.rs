@@ -9,7 +9,7 @@ use crate::document::Place;
 const MOST_SHOWN: usize = 20;
 const MOST_BYTES: usize = 1000;
 
-/// Each message is kept once, since a default that earns one earns it for every task.
+/// Each message is kept once, since a doubtful default would repeat it for every task.
 #[derive(Default)]
 pub(super) struct Warnings {
     lines: Vec<String>,

@@ -126,7 +126,7 @@ impl Expected {
             }
         };
         if let Some(log) = &self.log {
-            // Later lines are most often out of step for the same cause.
+            // Only the first differing line is reported, since one missing line shifts all that follow.
             let first = (0..log.len().max(reply.log.len())).find(|&index| log.get(index) != reply.log.get(index));
             let line = |log: &[String], index: usize| log.get(index).map_or(NONE.into(), quoted);
             let differ = |at| Difference::new(&format!("log, line {}", at + 1), line(log, at), line(&reply.log, at));
@@ -194,7 +194,7 @@ fn toleration_in_words(Toleration { key, value, effect, seconds }: &Toleration) 
     format!("{{key: {key}{value}{effect}{seconds}}}")
 }
 
-/// The usual form rounds, and would hide a small difference.
+/// The duration without rounding, which could make two different ones read the same.
 fn exactly(time: Duration) -> String {
     let shown = duration::show(time);
     if duration::parse(&shown).is_ok_and(|read| read == time) { shown } else { format!("{}ms", time.as_millis()) }

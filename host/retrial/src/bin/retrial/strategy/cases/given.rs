@@ -73,7 +73,7 @@ const PAST: Table<PastFailure> = Table {
 
 /// Reads the case that is `number` in its file, from 1.
 pub(super) fn read(node: &Node, number: usize, folder: &Path) -> Result<TestCase, Error> {
-    // A misspelt key is better news than the lack of the key that was meant.
+    // The keys are checked first, so that a misspelt `failure` is reported as such and not as a missing one.
     CASE.read(node, &mut Case::new("", Failure::from_exit(1)))?;
     let mut case = match (node.get("failure"), node.get("pod"), node.get("container")) {
         (Some(written), None, None) => Case::new("task", failure::written(written)?),

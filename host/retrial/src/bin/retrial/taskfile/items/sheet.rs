@@ -19,7 +19,7 @@ const VITAL: [&str; 3] = ["PATH", "HOME", "IFS"];
 
 const MOST_CELLS: usize = 4_000_000;
 
-/// What spreadsheets call the row beneath a table. A sample may be called so too.
+/// What spreadsheets call the row beneath a table. It is only warned of, since a sample may have such a name.
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// `key` is the column that names the items; without it, the first does.

@@ -3,9 +3,9 @@
 use super::Error;
 use crate::document::{Place, SourceFile};
 
-/// In the order in which they win a tie, last first.
+/// In a tie, the later one wins.
 const DELIMITERS: [u8; 4] = *b"|,;\t";
-/// No text has it, so it parts nothing.
+/// The delimiter of a sheet with one column: NUL, which no decoded text has.
 const ONE_COLUMN: u8 = 0;
 /// How many lines may stand above the header, and how many beneath it are looked at.
 const SAMPLE: usize = 200;
@@ -49,7 +49,7 @@ pub(super) fn find(
     key: Option<&str>,
 ) -> Result<(Row, impl Iterator<Item = Result<Row, Error>>), Error> {
     let (hint, text) = match source.text().as_bytes() {
-        // Excel's own.
+        // Excel names the delimiter in a first line such as `sep=;`.
         [b's', b'e', b'p', b'=', delimiter, b'\n', ..] if delimiter.is_ascii() => {
             (Some(*delimiter), &source.text()[6..])
         }
@@ -70,7 +70,7 @@ pub(super) fn find(
         let header = rows(source, start, delimiter).next()?.ok()?;
         header.column(key?).map(|_| header.filled())
     };
-    // A title may be the key's word alone.
+    // A line with two cells or more is preferred, since a title may consist of the key alone.
     let with_key = |fewest| layouts.iter().find(|layout| columns_with_key(layout) >= Some(fewest));
     let empty = || Error::new(format!("{} is empty: give it a header, and a row for each task", source.name()));
     let &(start, delimiter) = with_key(2).or_else(|| with_key(1)).or(layouts.first()).ok_or_else(empty)?;
@@ -90,10 +90,10 @@ fn commonest_delimiter(line: &str) -> u8 {
     DELIMITERS.into_iter().filter(|&it| count(it) > 0).max_by_key(|&it| count(it)).unwrap_or(ONE_COLUMN)
 }
 
-/// Whether the rows do not look like those of this header. To take a title for one would make a task of the real header.
+/// Whether the first line looks like a title. If a title were taken as the header, the real header would become a task.
 fn may_be_a_title(header: &Row, rows: &[Row]) -> bool {
     let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return false };
-    // Not `|`, which names have in them, and no spreadsheet writes.
+    // `|` is not tried, since names often contain it and no spreadsheet uses it as a delimiter.
     let parts =
         |delimiter| header.cells.len() == 1 && rows.iter().rev().take(2).all(|row| row.cells[0].contains(delimiter));
     let has_delimiter = |row: &Row| row.cells[0].contains([',', ';', '\t']);
@@ -125,7 +125,7 @@ fn rows(source: &SourceFile, start: usize, delimiter: u8) -> impl Iterator<Item 
             if !is_read.map_err(|error| place.error(error))? {
                 return Ok(None);
             }
-            // The library reads to the next quote or the end, and says nothing.
+            // The csv crate reports no error for an unclosed quote: it reads on to the next quote or the end.
             if line.trim_end().contains('\n') && !is_quoted_rightly(line, delimiter) {
                 return Err(
                     place.error(r#"a quote in this row is not closed: close it, and write `""` for one inside"#)
@@ -155,7 +155,7 @@ fn is_quoted_rightly(line: &str, delimiter: u8) -> bool {
         && outside.all(|text| text.is_empty() || text.starts_with(['\n', char::from(delimiter)]))
 }
 
-/// The library takes no quote that follows a space, as in `a, "b"`, for one.
+/// Trims a cell and removes its quotes, which the csv crate keeps if they follow a space, as in `a, "b"`.
 fn cell(text: &str) -> String {
     let trimmed = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let quoted = trimmed.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).filter(|_| text.starts_with(' '));
