@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
-use retrial_core::{settings::RETRY_ON, text};
+use retrial_core::text;
 use retrial_engine::{
     journal::RunStatus,
     plan::Plan,
@@ -53,20 +53,11 @@ pub(crate) struct Args {
     /// Serves Prometheus metrics at /metrics on this address, such as 127.0.0.1:9090 or :9090
     #[arg(long, value_name = "HOST:PORT")]
     metrics_addr: Option<String>,
-    /// The strategy of every task: a .wasm file, a shipped strategy's name, or an action
-    #[arg(long, value_name = "S")]
-    strategy: Option<String>,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Takes up a strategy's file anew whenever it changes
     #[arg(long)]
     watch: bool,
-    /// The strategy's parameters, as JSON or YAML
-    #[arg(long, value_name = "TEXT")]
-    params: Option<String>,
-    #[arg(long, value_name = "REASON", help = RETRY_ON.help)]
-    retry_on: Vec<String>,
-    /// The task's container, in a manifest that has several
-    #[arg(long, value_name = "NAME")]
-    container: Option<String>,
     #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
@@ -74,7 +65,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let file = taskfile::read(&args.file, &overrides(&args))?;
+    let file = taskfile::read(&args.file, &args.overrides)?;
     file.warnings.iter().for_each(|warning| words::warn(warning));
     args.rerun.iter().try_for_each(|name| check_is_planned(name, &file.plan))?;
     let strategies = strategies::load(&file, &args).await?;
@@ -132,15 +123,6 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(RunStatus::Succeeded) => ExitCode::SUCCESS,
         _ => interrupt.exit_code().unwrap_or(ExitCode::FAILURE),
     })
-}
-
-fn overrides(args: &Args) -> Overrides {
-    Overrides {
-        strategy: args.strategy.clone(),
-        params: args.params.clone(),
-        retry_on: args.retry_on.clone(),
-        container: args.container.clone(),
-    }
 }
 
 fn check_is_planned(name: &str, plan: &Plan) -> anyhow::Result<()> {

@@ -21,7 +21,7 @@ use crate::{
 /// The strategy of each group. Each is loaded once, however many groups name it.
 pub(super) async fn load(file: &TaskFile, args: &Args) -> anyhow::Result<Vec<Arc<dyn Strategy>>> {
     let loader = Loader::with(args.limits.limits())?;
-    let folder = if args.strategy.is_some() { Path::new("") } else { &file.plan.folder };
+    let folder = if args.overrides.strategy.is_some() { Path::new("") } else { &file.plan.folder };
     let (mut by_name, mut checked) = (HashMap::new(), HashSet::new());
     for (index, group) in file.plan.groups.iter().enumerate() {
         let in_place = |error: anyhow::Error| file.strategy_error(index, &error.to_string());

@@ -1,23 +1,28 @@
-//! Flags, which win over the file.
+//! The flags that win over what the file says of every task.
 
 use std::{path::Path, sync::Arc};
 
-use retrial_core::{reason, settings::parse};
+use retrial_core::{
+    reason,
+    settings::{RETRY_ON, parse},
+};
 
 use super::{Draft, Error, Warnings, absolute};
 use crate::document;
 
-/// What the command line says of every task.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, clap::Args)]
 pub(crate) struct Overrides {
-    /// The strategy. A path is relative to the working folder, not to the file.
+    /// The strategy of every task: a .wasm file, a shipped strategy's name, or an action
+    #[arg(long, value_name = "S")]
     pub(crate) strategy: Option<String>,
-    /// The strategy's parameters, as JSON or YAML.
-    pub(crate) params: Option<String>,
-    /// Termination reasons to retry, in place of the file's unless there are none.
-    pub(crate) retry_on: Vec<String>,
-    /// The task's container in a manifest.
-    pub(crate) container: Option<String>,
+    /// The strategy's parameters, as JSON or YAML
+    #[arg(long, value_name = "TEXT")]
+    pub(super) params: Option<String>,
+    #[arg(long, value_name = "REASON", help = RETRY_ON.help)]
+    pub(super) retry_on: Vec<String>,
+    /// The task's container, in a manifest that has several
+    #[arg(long, value_name = "NAME")]
+    pub(super) container: Option<String>,
 }
 
 impl Overrides {
@@ -41,7 +46,7 @@ impl Overrides {
     }
 }
 
-/// Makes a path absolute, since it will be looked for beside the file.
+/// Makes a path absolute: a flag's is relative to the working folder, and not to the file.
 fn anchored(strategy: &str) -> Result<String, Error> {
     let is_path = strategy.contains(['/', '.']) && !strategy.contains("://");
     Ok(if is_path { absolute(Path::new(strategy))?.display().to_string() } else { strategy.to_owned() })
