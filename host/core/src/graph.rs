@@ -122,7 +122,7 @@ impl Graph {
         needs
     }
 
-    /// Marks each task whose result is out of date, as make would: it needs, at any remove, a task that
+    /// Marks each task whose result is out of date, as make would: it needs, directly or not, a task that
     /// `is_due` to run, or one that was launched after it. `launched` gives the order of launches, and 0 for none.
     pub fn outdated(&self, is_due: impl Fn(TaskId) -> bool, launched: impl Fn(TaskId) -> u64) -> Vec<bool> {
         let newest =
@@ -168,8 +168,8 @@ impl<'a> Names<'a> {
 
     fn group(&self, name: &str) -> Result<usize, String> {
         self.groups.get(name).copied().ok_or_else(|| {
-            let nearest = text::nearest(name, self.outlines.iter().map(|outline| outline.name));
-            let cure = nearest.map_or("name a task of this file".to_owned(), |name| format!("did you mean `{name}`?"));
+            let hint = text::did_you_mean(name, self.outlines.iter().map(|outline| outline.name));
+            let cure = hint.unwrap_or("name a task of this file".to_owned());
             format!("no task is named `{name}`: {cure}")
         })
     }

@@ -22,15 +22,15 @@ use retrial_engine::metrics::Metrics;
 use retrial_kubernetes::locked;
 use tokio::sync::SetOnce;
 
+pub use self::default::DefaultStrategy;
 pub(super) use self::index::keep;
 pub(crate) use self::resolved::Resolved;
-pub use self::{default::DefaultStrategy, spec::set_limit};
-use self::{resolved::Operator, spec::Terms};
+use self::{resolved::Operator, spec::Spec};
 use super::Settings;
 
 /// The ErrorStrategy that serves a namespace's Jobs which name none.
 const DEFAULT: &str = "default";
-/// A tenant's slow registry keeps a replica from being ready for no longer than this.
+/// After this long a replica is ready even if strategies are still loading, as from a slow registry.
 const WARM_UP: Duration = Duration::from_secs(60);
 
 /// Why a Job has no strategy yet.
@@ -47,7 +47,7 @@ pub(crate) enum Unready {
 }
 
 impl Unready {
-    /// Whether it will end with nobody's help.
+    /// Whether it will end without any action by the user.
     pub(crate) fn is_passing(&self) -> bool {
         matches!(self, Self::Loading(_))
     }
@@ -83,7 +83,7 @@ impl Catalog {
         let found =
             locked(&self.by_namespace).get(namespace).and_then(|by_name| by_name.get(name.unwrap_or(DEFAULT)).cloned());
         found.unwrap_or_else(|| match name.map(|name| printable(&shortened(name, 253)).into_owned()) {
-            Some(name) => self.operator.unready(&name, Terms::default(), Unready::Missing(name.clone())).into(),
+            Some(name) => self.operator.unready(&name, Spec::default(), Unready::Missing(name.clone())).into(),
             None => self.operator.resolved.clone(),
         })
     }
@@ -116,11 +116,11 @@ impl Catalog {
         self.listed_at.set(Instant::now()).ok();
     }
 
-    fn put_unready(&self, namespace: &str, name: &str, terms: Option<&Terms>, why: Unready) {
-        self.put(namespace, name, Some(self.operator.unready(name, terms.cloned().unwrap_or_default(), why)));
+    fn put_unready(&self, namespace: &str, name: &str, spec: Option<&Spec>, why: Unready) {
+        self.put(namespace, name, Some(self.operator.unready(name, spec.cloned().unwrap_or_default(), why)));
     }
 
-    /// Sets what a name stands for; none takes it away.
+    /// Stores the version in force under this name, or with none removes it.
     fn put(&self, namespace: &str, name: &str, version: Option<Resolved>) {
         let mut by_namespace = locked(&self.by_namespace);
         let by_name = by_namespace.entry(namespace.to_owned()).or_default();

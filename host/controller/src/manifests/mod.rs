@@ -1,5 +1,7 @@
 //! The YAML that installs the controller. Pure.
 
+pub(crate) mod crd;
+
 use serde_json::{Value, json};
 
 use super::{
@@ -9,7 +11,6 @@ use super::{
 
 /// Where the controller of a whole cluster runs, unless the operator says otherwise.
 pub const HOME: &str = "retrial-system";
-pub(super) const DEFINITION: &str = include_str!("crd.yaml");
 const DEPLOYMENT: &str = include_str!("deployment.yaml");
 const LABEL: &str = "app.kubernetes.io/name: retrial";
 
@@ -32,8 +33,8 @@ impl Install {
     /// The documents, in an order in which they can be applied.
     pub fn yaml(&self) -> String {
         let served = self.served.as_deref();
-        let mut documents = vec![DEFINITION.to_owned()];
-        // Any other is someone's own: deleting what we print must not take it along.
+        let mut documents = vec![serde_saphyr::to_string(&crd::definition()).expect("any JSON can be written as YAML")];
+        // Only our own namespace is printed, so that `kubectl delete` of this output removes no user's namespace.
         if self.home == HOME && served != Some(HOME) {
             let labels = format!("{{{LABEL}, pod-security.kubernetes.io/enforce: restricted}}");
             documents.push(format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {HOME}\n  labels: {labels}\n"));
@@ -54,7 +55,7 @@ impl Install {
              subjects:\n  - {{kind: ServiceAccount, name: {NAME}, namespace: {}}}\n",
             json!(self.home)
         );
-        // Each shard's install has its own.
+        // A cluster-wide binding is named after its home, so that the installs of shards do not overwrite it.
         let binding_name = if namespace.is_some() { name.to_owned() } else { format!("{name}-{}", self.home) };
         [
             heading(kind, name, namespace, LABEL) + &rules(rights),
@@ -81,7 +82,8 @@ impl Install {
             Some(claim) => format!("persistentVolumeClaim: {{claimName: {}}}", json!(claim)),
             None => "emptyDir: {}".to_owned(),
         };
-        // JSON is YAML, and keeps any text a text. A line has one blank at most, so no value is taken for another.
+        // Values are quoted as JSON, so YAML reads them as text. Only one placeholder is replaced in each line, so a
+        // value that looks like another placeholder is left alone.
         let blanks = [
             ("$NAMESPACE", json!(self.home).to_string()),
             ("$IMAGE", json!(self.image).to_string()),
@@ -135,6 +137,11 @@ mod tests {
         let (one, all) = (objects(Some("lab"), "lab", &[]), objects(None, HOME, &[]));
         assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&one, kind)), [0, 2, 0]);
         assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&all, kind)), [1, 1, 1]);
+    }
+
+    #[test]
+    fn the_definition_is_printed_as_it_is_built() {
+        assert_eq!(objects(None, HOME, &[])[0], crd::definition());
     }
 
     #[test]

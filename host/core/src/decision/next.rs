@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Decision, Next, Rule, rules::Draft};
 use crate::{
     answer::Action,
-    case::Case,
+    case::{Case, HISTORY, PastFailure, Standing},
     failure::{Limit, Volume},
     reason,
     setup::{Changes, Resources, Setup},
@@ -54,7 +54,7 @@ impl Draft<'_> {
         if size != volume.size_limit {
             setup.volumes.insert(volume.name.clone(), size);
         }
-        // The volume counts towards the task's own disk, which must not be the next to run out.
+        // A volume counts towards the task's disk limit, so a limit that it would reach grows by the same amount.
         if let Some(own) = setup.resources.disk.as_mut().filter(|own| **own <= size) {
             own.0 = own.0.saturating_add(size.0.saturating_sub(volume.size_limit.0));
         }
@@ -80,6 +80,25 @@ impl Draft<'_> {
     }
 }
 
+impl Case {
+    /// Where the task stands for its next launch, if the decision is to have one.
+    pub fn standing_after(&self, decision: &Decision) -> Option<Standing> {
+        let next = decision.next.as_ref()?;
+        let Standing { attempt, setup, history, .. } = &self.standing;
+        let mut history = history[history.len().saturating_sub(HISTORY - 1)..].to_vec();
+        history.push(PastFailure {
+            failure: self.failure.clone(),
+            attempt: *attempt,
+            aborts: self.aborts(),
+            resources: setup.resources.clone(),
+            node_selector: setup.node_selector.clone(),
+            action: decision.action,
+            note: decision.note.clone(),
+        });
+        Some(Standing { attempt: next.attempt, aborts: self.aborts(), setup: next.setup.clone(), history })
+    }
+}
+
 fn usual_delay(case: &Case, next: &Setup) -> Duration {
     let (first, attempt) = (case.policy.retry_delay, case.standing.attempt);
     let may_skip = case.job.as_ref().is_some_and(|job| job.has_default_delay) && has_what_it_lacked(case, next);
@@ -89,7 +108,8 @@ fn usual_delay(case: &Case, next: &Setup) -> Duration {
     } else if !may_skip {
         duration::doubled(first, attempt.saturating_sub(1), Duration::MAX)
     } else if is_guess && case.retries_left() == Some(1) {
-        // Exit status 137 may be an outage instead. So the last retry makes up for all the waits that were skipped.
+        // Exit status 137 may come from an outage and not from memory. To outlast one, the last retry waits for the
+        // sum of the delays that the earlier ones skipped.
         duration::doubled(first, attempt, Duration::MAX).saturating_sub(first)
     } else {
         Duration::ZERO

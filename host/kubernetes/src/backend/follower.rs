@@ -37,10 +37,8 @@ pub(super) fn start(registry: &Arc<Registry>, launch: &Launch, reporter: Reporte
     let group = &launch.group;
     let rules = Rules {
         container: named_container(group).map(str::to_owned),
-        grace: group.grace,
-        start_timeout: group.start_timeout,
-        max_submit_await: group.max_submit_await,
         is_grown: launch.is_grown,
+        ..Rules::with_timeouts(group.timeouts)
     };
     let stop_seconds = group.pod.as_ref().and_then(|pod| pod["spec"]["terminationGracePeriodSeconds"].as_u64());
     let follower = Follower {

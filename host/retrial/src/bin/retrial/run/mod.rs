@@ -2,6 +2,7 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, process::ExitCode, sync::Arc};
 
+use retrial_core::text;
 use retrial_engine::{
     journal::RunStatus,
     plan::Plan,
@@ -10,19 +11,17 @@ use retrial_engine::{
     view,
 };
 
-use super::{cluster::ClusterArgs, limits::LimitArgs, terminal, words};
+use super::{cluster::ClusterArgs, limits::LimitArgs, signals::Interrupt, terminal, words};
 use crate::taskfile::{self, BackendKind, Overrides};
 
 mod block;
 mod narrator;
 mod progress;
-mod signals;
 mod site;
 mod strategies;
 mod summary;
 
 use narrator::Narrator;
-use signals::Interrupt;
 use site::Site;
 
 #[derive(Debug, clap::Args)]
@@ -54,21 +53,11 @@ pub(crate) struct Args {
     /// Serves Prometheus metrics at /metrics on this address, such as 127.0.0.1:9090 or :9090
     #[arg(long, value_name = "HOST:PORT")]
     metrics_addr: Option<String>,
-    /// The strategy of every task: a .wasm file, a shipped strategy's name, or an action
-    #[arg(long, value_name = "S")]
-    strategy: Option<String>,
+    #[command(flatten)]
+    overrides: Overrides,
     /// Takes up a strategy's file anew whenever it changes
     #[arg(long)]
     watch: bool,
-    /// The strategy's parameters, as JSON or YAML
-    #[arg(long, value_name = "TEXT")]
-    params: Option<String>,
-    /// Termination reasons to retry, whatever the strategy answers
-    #[arg(long, value_name = "REASON", value_delimiter = ',')]
-    retry_on: Vec<String>,
-    /// The task's container, in a manifest that has several
-    #[arg(long, value_name = "NAME")]
-    container: Option<String>,
     #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
@@ -76,7 +65,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let file = taskfile::read(&args.file, &overrides(&args))?;
+    let file = taskfile::read(&args.file, &args.overrides)?;
     file.warnings.iter().for_each(|warning| words::warn(warning));
     args.rerun.iter().try_for_each(|name| check_is_planned(name, &file.plan))?;
     let strategies = strategies::load(&file, &args).await?;
@@ -88,7 +77,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     site.check_resume(&state.record, &args.cluster)?;
     summary::say_opening(&state, &file.plan, &site.place(), &folder, args.resume);
 
-    let interrupt = Interrupt::listen()?;
+    let interrupt = Interrupt::listen(
+        || words::say("Interrupted: stopping the tasks. Press Ctrl-C again to leave at once"),
+        || words::say("Leaving at once. Any pods that remain are dealt with by --resume"),
+    )?;
     let (logs, plan) = (state::logs_in(&state.folder), Arc::new(file.plan));
     let settings = Settings {
         file: args.file.display().to_string(),
@@ -102,7 +94,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         backoff: file.backoff,
         rerun_ignored: args.rerun_ignored,
         rerun: args.rerun.clone(),
-        interrupt: interrupt.token(),
+        interrupt: interrupt.token.clone(),
         strategies,
         plan: plan.clone(),
     };
@@ -119,11 +111,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     troubles.iter().for_each(|trouble| words::complain(trouble));
     summary::say_closing(&record, &plan, &folder);
-    // Not by `?`, whose exit status would say that no task has started.
+    // `?` would exit with status 2, which means that no task has started.
     if args.json
         && let Err(error) = terminal::print_json(&view::run(&record, &logs))
     {
-        let folder = retrial_core::text::shell_word(&folder.to_string_lossy());
+        let folder = text::shell_word(&folder.to_string_lossy());
         words::complain(&format!("{error:#}. `retrial report {folder} --format json` gives the result again"));
         return Ok(ExitCode::FAILURE);
     }
@@ -133,20 +125,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn overrides(args: &Args) -> Overrides {
-    Overrides {
-        strategy: args.strategy.clone(),
-        params: args.params.clone(),
-        retry_on: args.retry_on.clone(),
-        container: args.container.clone(),
-    }
-}
-
 fn check_is_planned(name: &str, plan: &Plan) -> anyhow::Result<()> {
     if plan.tasks().any(|(group, index)| group.name == name || group.task_name(index) == name) {
         return Ok(());
     }
-    let nearest = retrial_core::text::nearest(name, plan.groups.iter().map(|group| group.name.as_str()));
-    let cure = nearest.map_or("name a task of the file".to_owned(), |nearest| format!("did you mean `{nearest}`?"));
+    let hint = text::did_you_mean(name, plan.groups.iter().map(|group| group.name.as_str()));
+    let cure = hint.unwrap_or("name a task of the file".to_owned());
     anyhow::bail!("--rerun: no task is named `{name}`: {cure}")
 }

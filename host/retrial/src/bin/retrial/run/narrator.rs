@@ -20,7 +20,7 @@ use crate::words::{self, say};
 
 /// Beyond this many tasks, a line for each success would bury the failures.
 const FEW_TASKS: usize = 200;
-/// A thousand tasks that wait for one quota are told of once in this time.
+/// The same kind of wait is reported once in this time, however many tasks have it.
 const REPEAT_AFTER: Duration = Duration::from_secs(60);
 
 pub(super) struct Narrator {
@@ -91,19 +91,12 @@ impl Observer for Narrator {
                 say(&printable(&format!("Task `{task}` is skipped: a need did not succeed")))
             }
             Fact::BackoffEntered { delay } => {
-                label(
-                    "BACKOFF:",
-                    &format!(
-                        "Entering Backoff: too many launches failed to start. The next goes in {}",
-                        duration::show(*delay)
-                    ),
-                );
+                let next = format!("The next goes in {}", duration::show(*delay));
+                label("BACKOFF:", &format!("Entering Backoff: too many launches failed to start. {next}"));
             }
             Fact::BackoffDelayed { delay } => {
-                label(
-                    "BACKOFF:",
-                    &format!("Trying one launch. Unless it starts, the next goes in {}", duration::show(*delay)),
-                );
+                let delay = duration::show(*delay);
+                label("BACKOFF:", &format!("Trying one launch. Unless it starts, the next goes in {delay}"));
             }
             Fact::BackoffLeft => label("BACKOFF:", "Leaving Backoff: a launch has started"),
             _ => {}

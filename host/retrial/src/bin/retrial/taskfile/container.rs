@@ -15,7 +15,7 @@ use crate::document::Node;
 /// The task's container in a task file.
 pub(super) const MAIN: &str = "main";
 
-/// Variables that refer to each other can double in length with each.
+/// Bounds expansion, since a chain of variables that each use the last twice grows exponentially.
 const MOST_EXPANDED_BYTES: usize = 16 << 20;
 
 pub(super) fn all(pod: &Node) -> &[Node] {
@@ -30,15 +30,14 @@ pub(super) fn named<'a>(pod: &'a Node, wanted: &str) -> Option<&'a Node> {
     all(pod).iter().find(|container| name(container) == Some(wanted))
 }
 
-/// Checks the outline of a task's `pod`. The rest is for Kubernetes to judge, which may be newer than we are.
+/// Checks the outline of a task's `pod`. Kubernetes checks the rest, since it may know newer fields.
 pub(super) fn check_patch(pod: &Node) -> Result<(), Error> {
     for entry in pod.map()? {
         let (key, parts) = (entry.name(), ["metadata", "spec"]);
         if parts.contains(&key) && !entry.value.is_null() {
             entry.value.map()?;
         } else if !parts.contains(&key) && !["apiVersion", "kind"].contains(&key) {
-            let nearest = text::nearest(key, parts).map(|part| format!("did you mean `{part}`?"));
-            let cure = nearest.unwrap_or_else(|| "put it under `spec` or `metadata`".to_owned());
+            let cure = text::did_you_mean(key, parts).unwrap_or("put it under `spec` or `metadata`".to_owned());
             return Err(entry.key.error(format!("`{key}` is not a key of `pod`: {cure}")));
         }
     }
@@ -90,9 +89,9 @@ pub(super) fn to_json(pod: &Node) -> Value {
     pod
 }
 
-/// Gives the group `json` for its pod, and whatever it lacks from there: labels, image, variables, command.
+/// Sets the group's pod to `json`, and fills in from the pod what the group lacks: labels, image, variables, command.
 pub(super) fn adopt(pod: &Node, container: Option<&Node>, json: Value, group: &mut Group) -> Result<(), Error> {
-    pod.at(&["metadata", "labels"]).map(|labels| values::pairs(labels, values::check_label)).transpose()?;
+    pod.at(&["metadata", "labels"]).map(values::labels).transpose()?;
     for (key, value) in json["metadata"]["labels"].as_object().into_iter().flatten() {
         Arc::make_mut(&mut group.labels)
             .entry(key.clone())

@@ -1,42 +1,39 @@
-//! What a Job says beyond its pod. No field of it is passed over without a word.
+//! What a Job says beyond its pod. Each field that has no effect is warned of.
 
 use std::sync::Arc;
 
-use retrial_core::{answer::Action, text};
+use retrial_core::{answer::Action, settings::parse, text};
 use retrial_engine::plan::{Group, Item};
 use serde_json::Value;
 
-use super::{Error, File, MOST_TASKS, Overrides, Warnings, too_many_tasks, values};
+use super::{Error, File, Overrides, Warnings, values};
 use crate::document::{Entry, Node};
 
 /// What Kubernetes gives a Job that has no `backoffLimit`.
 const BACKOFF_LIMIT: u32 = 6;
 
-#[derive(Clone, Copy)]
-enum Treatment {
-    /// It is read, or makes no difference to tasks.
-    Honoured,
-    /// It is warned of, with this advice.
-    Unused(&'static str),
-}
+/// The fields of a Job's spec that are read, or make no difference to tasks.
+const HONOURED: [&str; 10] = [
+    "template",
+    "backoffLimit",
+    "backoffLimitPerIndex",
+    "activeDeadlineSeconds",
+    "selector",
+    "manualSelector",
+    "podReplacementPolicy",
+    "completions",
+    "parallelism",
+    "completionMode",
+];
 
-const FIELDS: [(&str, Treatment); 16] = [
-    ("template", Treatment::Honoured),
-    ("backoffLimit", Treatment::Honoured),
-    ("activeDeadlineSeconds", Treatment::Honoured),
-    ("selector", Treatment::Honoured),
-    ("manualSelector", Treatment::Honoured),
-    ("podReplacementPolicy", Treatment::Honoured),
-    ("completions", Treatment::Honoured),
-    ("parallelism", Treatment::Honoured),
-    ("completionMode", Treatment::Honoured),
-    ("suspend", Treatment::Unused("the task starts at once")),
-    ("ttlSecondsAfterFinished", Treatment::Unused("each pod is removed once its log is kept")),
-    ("managedBy", Treatment::Unused("no Job is created, only its pod")),
-    ("podFailurePolicy", Treatment::Unused("say the same with `--strategy rules` and `--params`")),
-    ("successPolicy", Treatment::Unused("the run succeeds when all its pods do")),
-    ("backoffLimitPerIndex", Treatment::Honoured),
-    ("maxFailedIndexes", Treatment::Unused("the run goes on until every index has ended")),
+/// The fields that have no effect, each with the advice in its warning.
+const UNUSED: [(&str, &str); 6] = [
+    ("suspend", "the task starts at once"),
+    ("ttlSecondsAfterFinished", "each pod is removed once its log is kept"),
+    ("managedBy", "no Job is created, only its pod"),
+    ("podFailurePolicy", "say the same with `--strategy rules` and `--params`"),
+    ("successPolicy", "the run succeeds when all its pods do"),
+    ("maxFailedIndexes", "the run goes on until every index has ended"),
 ];
 
 pub(super) fn apply(
@@ -48,7 +45,9 @@ pub(super) fn apply(
     warnings: &mut Warnings,
 ) -> Result<(), Error> {
     let Some(spec) = job.get("spec") else { return Ok(()) };
-    spec.map()?.iter().filter(|entry| !entry.value.is_null()).try_for_each(|entry| check(entry, warnings))?;
+    for entry in spec.map()? {
+        warning(entry).into_iter().for_each(|message| warnings.at(entry.key.place(), message));
+    }
     spread(spec, group, file)?;
 
     let (policy, shared, own) =
@@ -70,7 +69,7 @@ pub(super) fn apply(
     }
     if let Some(deadline) = spec.get("activeDeadlineSeconds") {
         let seconds = Some(u64::from(values::whole(deadline)?)).filter(|&seconds| seconds > 0);
-        let seconds = seconds.ok_or_else(|| values::zero(deadline))?;
+        let seconds = seconds.ok_or_else(|| deadline.error(parse::ZERO))?;
         let own = &mut pod["spec"]["activeDeadlineSeconds"];
         *own = own.as_u64().map_or(seconds, |own| own.min(seconds)).into();
         warnings.at(deadline.place(), "`activeDeadlineSeconds` holds for each launch, not for all of them together");
@@ -84,14 +83,7 @@ pub(super) fn apply(
 
 /// Makes a task of each completion. A work queue has one for each of its pods.
 fn spread(spec: &Node, group: &mut Group, file: &mut File) -> Result<(), Error> {
-    let count = |key| {
-        let Some(node) = spec.get(key) else { return Ok(None) };
-        match values::whole(node)? as usize {
-            0 => Err(values::zero(node)),
-            count if count > MOST_TASKS => Err(too_many_tasks(node.place())),
-            count => Ok(Some(count)),
-        }
-    };
+    let count = |key| spec.get(key).map(values::task_count).transpose();
     let parallelism = count("parallelism")?.unwrap_or(1);
     let completions = count("completions")?.unwrap_or(parallelism);
     group.is_indexed = match spec.get("completionMode").map(|mode| (mode, mode.as_text())) {
@@ -105,27 +97,23 @@ fn spread(spec: &Node, group: &mut Group, file: &mut File) -> Result<(), Error> 
         variables: Vec::from_iter(variable.clone().map(|name| (name, index.to_string()))),
     };
     group.items = (completions > 1 || group.is_indexed).then(|| (0..completions).map(item).collect());
-    // Pods that may run together often must, and those that may not must not.
+    // Parallel pods often wait for each other, so all must run at once. Nor may more run than `parallelism` allows.
     file.least_parallel = file.least_parallel.max(parallelism.min(completions));
     file.most_parallel = file.most_parallel.into_iter().chain((parallelism < completions).then_some(parallelism)).min();
     Ok(())
 }
 
-fn check(entry: &Entry, warnings: &mut Warnings) -> Result<(), Error> {
+fn warning(entry: &Entry) -> Option<String> {
     let name = entry.name();
-    match FIELDS.iter().find(|(field, _)| *field == name).map(|(_, treatment)| *treatment) {
-        Some(Treatment::Honoured) => {}
-        Some(Treatment::Unused(_)) if values::flag(&entry.value).is_ok_and(|flag| !flag) => {}
-        Some(Treatment::Unused(advice)) => warnings.at(entry.key.place(), format!("`{name}` has no effect: {advice}")),
-        None => {
-            // It may be a field of a newer Kubernetes.
-            let nearest = text::nearest(name, FIELDS.iter().map(|(field, _)| *field));
-            let hint = nearest.map(|field| format!(": did you mean `{field}`?")).unwrap_or_default();
-            warnings.at(
-                entry.key.place(),
-                format!("`{name}` is no field of a Job that retrial knows, and has no effect{hint}"),
-            );
-        }
+    if entry.value.is_null() || HONOURED.contains(&name) {
+        return None;
     }
-    Ok(())
+    if let Some((_, advice)) = UNUSED.iter().find(|(field, _)| *field == name) {
+        let is_off = values::flag(&entry.value).is_ok_and(|flag| !flag);
+        return (!is_off).then(|| format!("`{name}` has no effect: {advice}"));
+    }
+    // Not an error, since it may be a field of a newer Kubernetes.
+    let hint = text::did_you_mean(name, HONOURED.into_iter().chain(UNUSED.map(|(field, _)| field)));
+    let hint = hint.map(|hint| format!(": {hint}")).unwrap_or_default();
+    Some(format!("`{name}` is no field of a Job that retrial knows, and has no effect{hint}"))
 }

@@ -54,21 +54,16 @@ fn pass_over(others: &[&Node], file: &File, first_document: &Node, warnings: &mu
         object.get("kind").and_then(Node::as_text).map_or("text with no `kind`".into(), |it| format!("`{it}`"))
     };
     let kinds = Vec::from_iter(others.iter().map(kind).collect::<BTreeSet<String>>()).join(", ");
-    let place = others.first().map(|first| first.get("kind").unwrap_or(first).place());
-    match (place, file.drafts.is_empty()) {
-        (None, true) => return Err(first_document.error("this list is empty: give a Pod or a Job")),
-        (Some(place), true) => {
-            let cure = "create that with `kubectl apply`";
-            return Err(place.error(format!("retrial runs a Pod, a Job or a CronJob, and not {kinds}: {cure}")));
-        }
-        (Some(place), false) => {
-            warnings.at(
-                place,
-                format!("retrial passes over {kinds}: create what the pods need of that with `kubectl apply`"),
-            );
-        }
-        (None, false) => {}
+    let Some(first) = others.first() else {
+        let is_empty = file.drafts.is_empty();
+        return if is_empty { Err(first_document.error("this list is empty: give a Pod or a Job")) } else { Ok(()) };
+    };
+    let place = first.get("kind").unwrap_or(first).place();
+    if file.drafts.is_empty() {
+        let cure = "create that with `kubectl apply`";
+        return Err(place.error(format!("retrial runs a Pod, a Job or a CronJob, and not {kinds}: {cure}")));
     }
+    warnings.at(place, format!("retrial passes over {kinds}: create what the pods need of that with `kubectl apply`"));
     Ok(())
 }
 
@@ -79,7 +74,7 @@ fn task(
     file: &mut File,
     warnings: &mut Warnings,
 ) -> Result<Draft, Error> {
-    refuse_strangers(object, &PARTS)?;
+    refuse_unknown_keys(object, &PARTS)?;
     let name = object.at(&["metadata", "name"]).or_else(|| object.at(&["metadata", "generateName"]));
     let name = name.ok_or_else(|| object.error("this has no `metadata.name` to name its task: give it one"))?;
     let mut draft = Draft::new(name.place());
@@ -99,7 +94,7 @@ fn task(
     }
     let template = job.map_or(Some(object), |job| job.at(&["spec", "template"]));
     let pod = template.ok_or_else(|| object.error("this Job has no `spec.template`: give it one"))?;
-    refuse_strangers(pod, &PARTS)?;
+    refuse_unknown_keys(pod, &PARTS)?;
     pod.get("metadata").map(Node::map).transpose()?;
     let own = own_container(pod, overrides.container.as_deref())?;
     let mut json = container::to_json(pod);
@@ -142,11 +137,10 @@ fn kind_of(object: &Node, implied: Option<&str>) -> Result<Option<Kind>, Error> 
     }
 }
 
-/// A key that slipped out of `spec` would otherwise be lost without a word.
-fn refuse_strangers(object: &Node, known: &[&str]) -> Result<(), Error> {
+/// Refuses unknown keys, since one that is wrongly indented outside `spec` would be silently ignored.
+fn refuse_unknown_keys(object: &Node, known: &[&str]) -> Result<(), Error> {
     let Some(entry) = object.map()?.iter().find(|entry| !known.contains(&entry.name())) else { return Ok(()) };
-    let nearest = text::nearest(entry.name(), known.iter().copied());
-    let cure = nearest.map_or_else(|| "indent it under `spec`".to_owned(), |key| format!("did you mean `{key}`?"));
+    let cure = text::did_you_mean(entry.name(), known.iter().copied()).unwrap_or("indent it under `spec`".to_owned());
     Err(entry.key.error(format!("`{}` does not belong here: {cure}", entry.name())))
 }
 

@@ -9,8 +9,7 @@ use retrial_core::{names, text};
 use retrial_engine::plan::Item;
 
 use super::{
-    Error, Warnings,
-    items::Names,
+    Error, Names, Warnings,
     table::{self, Row},
 };
 use crate::document::SourceFile;
@@ -20,11 +19,15 @@ const VITAL: [&str; 3] = ["PATH", "HOME", "IFS"];
 
 const MOST_CELLS: usize = 4_000_000;
 
-/// What spreadsheets call the row beneath a table. A sample may be called so too.
+/// What spreadsheets call the row beneath a table. It is only warned of, since a sample may have such a name.
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// `key` is the column that names the items; without it, the first does.
-pub(super) fn items(source: &SourceFile, key: Option<&str>, warnings: &mut Warnings) -> Result<Vec<Item>, Error> {
+pub(in crate::taskfile) fn items(
+    source: &SourceFile,
+    key: Option<&str>,
+    warnings: &mut Warnings,
+) -> Result<Vec<Item>, Error> {
     let (header, rows) = table::find(source, key)?;
     let naming = key_column(&header, key)?;
     let mut variables = variables(&header, warnings)?;
@@ -72,10 +75,8 @@ fn key_column(header: &Row, key: Option<&str>) -> Result<usize, Error> {
     let headings = || header.cells.iter().map(String::as_str).filter(|heading| !heading.is_empty());
     let Some(key) = key else { return Ok(header.cells.iter().position(|cell| !cell.is_empty()).unwrap_or(0)) };
     header.column(key).ok_or_else(|| {
-        let cure = match text::nearest(key, headings()) {
-            Some(nearest) => format!("did you mean `{nearest}`?"),
-            None => format!("give `key` one of {}", headings().collect::<Vec<_>>().join(", ")),
-        };
+        let cure = text::did_you_mean(key, headings())
+            .unwrap_or_else(|| format!("give `key` one of {}", headings().collect::<Vec<_>>().join(", ")));
         header.place.error(format!("there is no column `{key}`: {cure}"))
     })
 }
