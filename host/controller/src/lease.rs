@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use retrial_kubernetes::{
     cluster::{Cluster, within},
-    fault::Fault,
+    request_error::RequestError,
 };
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
@@ -48,16 +48,16 @@ impl Lease {
     pub(super) async fn acquire(&mut self) {
         let mut last_news = None;
         loop {
-            // A claim that is slower than this leaves too little of the term to act in.
+            // A claim that is slower than this leaves too little of the Lease's duration to act in.
             let news = match within(self.duration / 2, self.claim()).await {
                 Ok(None) => return,
                 Ok(Some(holder)) => Ok(holder),
-                Err(fault) => Err(fault.to_string()),
+                Err(error) => Err(error.to_string()),
             };
             match &news {
                 _ if last_news.as_ref() == Some(&news) => {}
                 Ok(holder) => tracing::info!(holder, "standing by"),
-                Err(fault) => tracing::warn!(fault, "cannot take the Lease"),
+                Err(error) => tracing::warn!(error, "cannot take the Lease"),
             }
             last_news = Some(news);
             sleep(self.pause().min(LONGEST_POLL)).await;
@@ -76,7 +76,7 @@ impl Lease {
             match timeout_at(deadline, renew).await {
                 Ok(Ok(None)) | Err(_) => {}
                 Ok(Ok(Some(holder))) => return format!("the Lease has passed to {holder}"),
-                Ok(Err(fault)) => trouble = fault.to_string(),
+                Ok(Err(error)) => trouble = error.to_string(),
             }
         }
         format!("the Lease was not renewed in time: {trouble}")
@@ -92,22 +92,22 @@ impl Lease {
                 }
                 match self.replace(&lease, json!({"holderIdentity": null})).await {
                     // A renewal of ours was still on its way.
-                    Err(fault) if fault.code() == Some(409) => {}
+                    Err(error) if error.code() == Some(409) => {}
                     released => return released.map(|_| tracing::info!("released the Lease")),
                 }
             }
         };
-        if let Err(fault) = within(RELEASE_TIME, release).await
+        if let Err(error) = within(RELEASE_TIME, release).await
             && self.renewed.is_some()
         {
-            tracing::warn!(%fault, "cannot release the Lease, so it has to run out");
+            tracing::warn!(%error, "cannot release the Lease, so it has to run out");
         }
     }
 
     /// Takes or renews the Lease, or names who holds it.
-    async fn claim(&mut self) -> Result<Option<String>, Fault> {
+    async fn claim(&mut self) -> Result<Option<String>, RequestError> {
         let lease: Value = match self.cluster.get(&self.path()).await {
-            Err(fault) if fault.code() == Some(404) => Value::Null,
+            Err(error) if error.code() == Some(404) => Value::Null,
             found => found?,
         };
         if let Some(holder) = self.rival(&lease, Instant::now()) {
@@ -131,7 +131,7 @@ impl Lease {
 
     /// Another replica that may still be acting on the Lease.
     fn rival(&mut self, lease: &Value, now: Instant) -> Option<String> {
-        // To delete the Lease does not stop its holder, so the last that was seen of it still counts.
+        // Deleting the Lease does not stop its holder, so its last known state still counts.
         if !lease.is_null() && self.seen.as_ref().is_none_or(|(spec, _)| *spec != lease["spec"]) {
             self.seen = Some((lease["spec"].clone(), now));
         }
@@ -142,7 +142,7 @@ impl Lease {
     }
 
     /// Fails if anyone has written since `lease` was read.
-    async fn replace(&self, lease: &Value, spec: Value) -> Result<Value, Fault> {
+    async fn replace(&self, lease: &Value, spec: Value) -> Result<Value, RequestError> {
         let version = &lease["metadata"]["resourceVersion"];
         self.cluster.patch(&self.path(), &json!({"metadata": {"resourceVersion": version}, "spec": spec})).await
     }

@@ -6,7 +6,7 @@ use retrial_kubernetes::{
         self, Cluster, Retries,
         rights::{describe, right},
     },
-    fault::Fault,
+    request_error::RequestError,
 };
 use serde_json::{Value, json};
 
@@ -40,9 +40,9 @@ pub enum Error {
 }
 
 pub(super) async fn check(cluster: &Cluster, settings: &Settings) -> Result<(), Error> {
-    let told = |fault: Fault| cluster.error(&fault);
+    let told = |error: RequestError| cluster.error(&error);
     match Retries::briefly(|| cluster.get::<Value>("/apis/retrial.dev/v1alpha1")).await {
-        Err(fault) if fault.code() == Some(404) => return Err(Error::NoDefinition),
+        Err(error) if error.code() == Some(404) => return Err(Error::NoDefinition),
         found => found.map_err(told)?,
     };
     let lacking = lacking(cluster, settings).await.map_err(told)?;
@@ -62,7 +62,7 @@ pub(super) async fn check(cluster: &Cluster, settings: &Settings) -> Result<(), 
     }
 }
 
-async fn lacking(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>, Fault> {
+async fn lacking(cluster: &Cluster, settings: &Settings) -> Result<Vec<String>, RequestError> {
     let mut lacking = Vec::new();
     let home = Some(settings.lease_namespace.as_str());
     for (rights, namespace) in [(rights::SERVED, settings.namespace.as_deref()), (rights::ELECTION, home)] {

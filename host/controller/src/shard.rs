@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-/// Each namespace falls into one, and its pods are labelled with it. Pods outlive a release, so this cannot change.
+/// Each namespace hashes to one bucket, which labels its pods. Pods outlive a release, so this cannot change.
 const BUCKETS: u32 = 120;
 
 /// One of several parts of the cluster's namespaces, written `2/4`.

@@ -14,7 +14,7 @@ use retrial_core::{
 
 use crate::{journal::Decided, strategy::Strategy};
 
-/// A resource that is searched, and the steps in which it is.
+/// A resource whose ceiling is found by bisection, and the precision to which it is found.
 struct Scale {
     step: u64,
     get: fn(&Resources) -> Option<u64>,

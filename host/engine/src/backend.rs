@@ -113,7 +113,7 @@ pub struct Adoption {
 /// Carries news of one launch to the engine.
 pub type Reporter = Arc<dyn Fn(Event) + Send + Sync>;
 
-/// News of a launch. Any of it shows that the launch exists, and any may be left out but the last.
+/// What happened to a launch. Every event shows that it exists. Only `Succeeded` or `Failed` must be sent.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Event {
     /// It exists.

@@ -19,7 +19,7 @@ pub(crate) fn launch_name(run: &str, task: &str, number: u32) -> String {
     format!("{slug}-{}-{number}", digest(format!("{run}/{task}").as_bytes(), 10))
 }
 
-/// A digest of a task's command, image and environment: a success stands while this does.
+/// A digest of a task's command, image and environment: a success is reused only while this is unchanged.
 pub(crate) fn work(group: &Group, index: usize) -> String {
     let command = match &group.command {
         Command::Program(words) | Command::Pod(words) => json!(words),
@@ -38,7 +38,7 @@ pub(crate) fn work(group: &Group, index: usize) -> String {
     digest(work.to_string().as_bytes(), 20)
 }
 
-/// Fields that say where, how soon and how large a task runs, and not what it does. They may be mended freely.
+/// Fields that say where, how soon and how large a task runs, and not what it does. A change to them reruns nothing.
 #[rustfmt::skip]
 const CIRCUMSTANCES: &[&str] = &[
     "activeDeadlineSeconds", "affinity", "imagePullPolicy", "imagePullSecrets", "nodeName", "nodeSelector",
@@ -47,7 +47,7 @@ const CIRCUMSTANCES: &[&str] = &[
 ];
 
 /// A digest of what a group's tasks work on: the task file's `folder` as seen from the state folder, the place,
-/// all that the pod brings, and the tasks of each group that it `needs` whole. A success stands while this does too.
+/// all that the pod brings, and the tasks of each group that it `needs` whole. A success is reused only while this is unchanged too.
 pub(crate) fn context(group: &Group, folder: &Path, place: &Place, needs: &[&str]) -> String {
     // A cluster's address can change.
     let namespace = if let Place::Kubernetes { namespace, .. } = place { Some(namespace) } else { None };

@@ -56,7 +56,7 @@ impl Metrics {
     /// Those of a run.
     pub fn of_run() -> Self {
         let metrics = Self::shared();
-        // A series that is there from the start shows its first rise.
+        // Each series starts at 0, since Prometheus' `rate` misses the first rise of one that appears later.
         metrics.backoff_entries.get_or_create(&Vec::new()).get();
         metrics.backoff_exits.get_or_create(&Vec::new()).get();
         metrics.set_delay(&Vec::new(), None);
@@ -130,7 +130,7 @@ impl Metrics {
         }
     }
 
-    /// Notes that the controller's term begins or ends. No namespace's Backoff outlasts it.
+    /// Notes that this replica begins or ceases to lead. Every namespace's Backoff ends then.
     pub fn set_leading(&self, is_leading: bool) {
         self.leader.set(is_leading.into());
         self.backoff_active.clear();

@@ -138,7 +138,7 @@ impl State {
     }
 }
 
-/// A folder that the user also keeps other things in stays as open as it is, but for what is ours in it.
+/// If the folder also holds files of the user's, only our own files in it are made private.
 fn close_to_others(folder: &Path) -> io::Result<()> {
     let names: Vec<_> = fs::read_dir(folder)?.map(|entry| entry.map(|it| it.file_name())).collect::<Result<_, _>>()?;
     if names.iter().all(|name| OURS.iter().any(|ours| name == ours)) {
@@ -148,7 +148,7 @@ fn close_to_others(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The journal goes last, so that a move that was cut off is taken up again.
+/// The journal goes last, so that the next run finishes a move that was interrupted.
 fn move_aside(folder: &Path, record: &Record) -> io::Result<PathBuf> {
     let run: String = record.run.chars().filter(char::is_ascii_alphanumeric).collect();
     let aside = folder.join("previous").join(format!("{}-{run}", record.span.from.strftime("%Y%m%dT%H%M%SZ")));

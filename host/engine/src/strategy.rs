@@ -56,8 +56,8 @@ pub struct Loaded {
     pub digest: Option<String>,
 }
 
-/// What a shipped strategy has against these parameters, found by trying them on a made-up failure.
-/// Ours return an error for nothing else; of a user's strategy that is not known.
+/// Why a shipped strategy refuses these parameters, found by trying them on a made-up failure.
+/// Shipped strategies return an error only for bad parameters. A user's strategy may have other reasons.
 pub async fn objection_to_params(shipped: &dyn Strategy, params: &Arc<str>) -> Option<String> {
     let mut case = Case::new("check", Failure::from_exit(1));
     case.params = params.clone();

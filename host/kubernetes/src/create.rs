@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use crate::{
     cluster::Cluster,
-    fault::Fault,
     locked,
     refusal::{Sorted, Sorter},
+    request_error::RequestError,
 };
 
 /// Creates the pods of one namespace.
@@ -33,9 +33,9 @@ pub enum Creation {
     /// A pod had the name, and was gone when we looked. If it was ours, it may have run.
     Gone,
     /// A pod has the name, but cannot be read.
-    Unreadable(Fault),
+    Unreadable(RequestError),
     /// The request was refused, or no reply came.
-    Refused(Refusal, Fault),
+    Refused(Refusal, RequestError),
 }
 
 impl Creator {
@@ -52,15 +52,15 @@ impl Creator {
     /// Sends one create. If the name is in use, the pod that has it is adopted if `is_ours`.
     pub async fn create(&self, pod: &Value, is_ours: impl Fn(&Pod) -> bool) -> Creation {
         let name = pod["metadata"]["name"].as_str().unwrap_or_default();
-        let fault = match self.cluster.post_as(&self.path, pod).await {
+        let error = match self.cluster.post_as(&self.path, pod).await {
             Ok(pod) => return Creation::Created(pod),
-            Err(fault) => fault,
+            Err(error) => error,
         };
-        tracing::debug!(pod = name, "create failed: {fault:?}");
-        let sorted = locked(&self.sorter).sort(&fault, Instant::now());
+        tracing::debug!(pod = name, "create failed: {error:?}");
+        let sorted = locked(&self.sorter).sort(&error, Instant::now());
         match sorted {
             Sorted::Exists => self.adopt(name, is_ours).await,
-            Sorted::Refused(refusal) => Creation::Refused(refusal, fault),
+            Sorted::Refused(refusal) => Creation::Refused(refusal, error),
         }
     }
 
@@ -70,7 +70,7 @@ impl Creator {
             Ok(Some(pod)) if is_ours(&pod) => Creation::Adopted(Box::new(pod)),
             Ok(Some(_)) => Creation::NameTaken,
             Ok(None) => Creation::Gone,
-            Err(fault) => Creation::Unreadable(fault),
+            Err(error) => Creation::Unreadable(error),
         }
     }
 }

@@ -6,11 +6,11 @@ pub mod backend;
 pub mod cluster;
 pub mod create;
 pub mod explain;
-pub mod fault;
 pub mod observe;
 pub mod pod;
 pub mod read;
 mod refusal;
+pub mod request_error;
 pub mod tracker;
 pub mod watch;
 

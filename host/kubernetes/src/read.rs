@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use crate::{
     cluster::Cluster,
-    fault::Fault,
+    request_error::RequestError,
     tracker::{ReadRequest, Reading},
 };
 
@@ -19,7 +19,7 @@ pub async fn read(
     name: &str,
     request: ReadRequest,
     is_ours: impl Fn(&Pod) -> bool,
-) -> Result<Reading, Fault> {
+) -> Result<Reading, RequestError> {
     let pod = if request.pod { cluster.find_pod(name).await?.filter(is_ours) } else { None };
     let events = match &request.events_of {
         Some(uid) => Some(cluster.get::<ObjectList<Event>>(&cluster.events_path(uid)).await.map(|list| list.items)),

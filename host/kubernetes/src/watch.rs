@@ -1,4 +1,4 @@
-//! A watch that outlasts every fault, for pods and any other kind of object.
+//! A watch that outlasts every error, for pods and any other kind of object.
 
 use std::{
     fmt::Debug,
@@ -17,7 +17,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep};
 
 use crate::{
     cluster::{Cluster, Retries},
-    fault::Fault,
+    request_error::RequestError,
 };
 
 /// How long each watch request lasts, which bounds how long a dead connection goes unnoticed.
@@ -33,7 +33,7 @@ const WARNING_GAP: Duration = Duration::from_secs(300);
 
 /// Lists and then watches the objects of an API for ever. `what` names them in a warning.
 ///
-/// After a passing fault it resumes, since a new list would lose the last states of what was deleted meanwhile.
+/// After a passing error it resumes, since a new list would lose the last states of what was deleted meanwhile.
 pub async fn watch<K>(
     cluster: &Cluster,
     api: impl Fn(kube::Client) -> Api<K>,
@@ -61,12 +61,12 @@ pub async fn watch<K>(
                         break cluster.renew_credentials().await;
                     }
                     if is_listing && last_event.elapsed() > PAGE_TIME * (1 + health.retries.count().min(2)) {
-                        break health.pause_after(&Fault::NoReply("the list never came".into())).await;
+                        break health.pause_after(&RequestError::NoReply("the list never came".into())).await;
                     }
                     continue;
                 }
             };
-            match event.map_err(Fault::from) {
+            match event.map_err(RequestError::from) {
                 Ok(event) => {
                     is_listing = matches!(event, Event::Init | Event::InitApply(_));
                     if matches!(event, Event::Apply(_) | Event::Delete(_)) {
@@ -74,15 +74,15 @@ pub async fn watch<K>(
                     }
                     on_event(event);
                 }
-                Err(fault) => {
+                Err(error) => {
                     if health.last_try.is_some_and(|last| last.elapsed() > CALM) {
                         health.recover();
                     }
-                    health.pause_after(&fault).await;
-                    if fault.code() == Some(401) {
+                    health.pause_after(&error).await;
+                    if error.code() == Some(401) {
                         cluster.renew_credentials().await;
                     }
-                    if fault.ends_a_watch() {
+                    if error.ends_a_watch() {
                         break;
                     }
                 }
@@ -103,13 +103,13 @@ struct Health<'a> {
 }
 
 impl Health<'_> {
-    async fn pause_after(&mut self, fault: &Fault) {
-        let (what, pause) = (self.what, self.retries.after(fault));
-        tracing::debug!("the watch of {what} failed: {fault:?}");
+    async fn pause_after(&mut self, error: &RequestError) {
+        let (what, pause) = (self.what, self.retries.after(error));
+        tracing::debug!("the watch of {what} failed: {error:?}");
         // One cut or one expired version is routine.
         let lasts = self.retries.count() >= 3;
         if lasts && !self.has_warned && self.last_warning.is_none_or(|last| last.elapsed() > WARNING_GAP) {
-            let why = fault.to_string();
+            let why = error.to_string();
             tracing::warn!("cannot watch {what} ({}); pods run on, and retrial keeps trying", printable(&why));
             (self.has_warned, self.last_warning) = (true, Some(Instant::now()));
         }

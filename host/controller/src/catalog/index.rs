@@ -29,7 +29,7 @@ use super::{
     Unready,
     loader::{LoadRequest, LoaderContext, StrategyLoader},
     spec::{self, Origin, Spec},
-    status::{Outcome, Reason},
+    status::{LoadOutcome, Reason},
 };
 use crate::{Context, watch::follow};
 
@@ -93,14 +93,14 @@ async fn pass_on<K>(
 
 struct StrategyIndex {
     shared: Arc<LoaderContext>,
-    tenants: HashMap<String, Tenant>,
+    tenants: HashMap<String, TenantStrategies>,
     /// The namespace and name of each that the list in progress has shown.
     listing: Option<HashSet<(String, String)>>,
     hasher: RandomState,
 }
 
 #[derive(Default)]
-struct Tenant {
+struct TenantStrategies {
     members: HashMap<String, Indexed>,
     turn: Arc<Mutex<()>>,
 }
@@ -149,7 +149,7 @@ impl StrategyIndex {
         }
         let generation = object.metadata.generation.unwrap_or_default();
         let revision = self.hasher.hash_one((generation, &object.metadata.annotations));
-        let wanted = spec::read(&object.data["spec"]).map_err(|why| Outcome::new(Reason::InvalidSpec, why));
+        let wanted = spec::read(&object.data["spec"]).map_err(|why| LoadOutcome::new(Reason::InvalidSpec, why));
         let (request, status) = (LoadRequest { generation, wanted }, object.data.get_mut("status").map(Value::take));
         let tenant = self.tenants.entry(namespace.clone()).or_default();
         let most = self.shared.context.settings.strategies_per_namespace;
@@ -206,7 +206,7 @@ impl StrategyIndex {
     }
 }
 
-impl Tenant {
+impl TenantStrategies {
     /// The oldest are served, so that every replica picks the same, and a new one displaces none in use.
     fn admit(&mut self, most: usize) {
         let mut by_age: Vec<_> = self.members.iter_mut().collect();
@@ -220,7 +220,7 @@ impl Tenant {
             if !is_admitted {
                 let why =
                     format!("a namespace may use {most} ErrorStrategies, and has that many older ones: delete one");
-                request.wanted = Err(Outcome::new(Reason::TooManyStrategies, why));
+                request.wanted = Err(LoadOutcome::new(Reason::TooManyStrategies, why));
             }
             indexed.requests.send_replace(request);
         }

@@ -19,7 +19,7 @@ use tokio::{
 use super::{
     Resolved, Unready, source,
     spec::{Origin, Spec},
-    status::{self, InForce, Outcome, Reason},
+    status::{self, InForce, LoadOutcome, Reason},
 };
 use crate::Context;
 
@@ -51,11 +51,11 @@ impl LoaderContext {
 #[derive(Clone)]
 pub(super) struct LoadRequest {
     pub(super) generation: i64,
-    pub(super) wanted: Result<Spec, Outcome>,
+    pub(super) wanted: Result<Spec, LoadOutcome>,
 }
 
 /// The generation that was last tried, its outcome, and the version that is in force.
-type Report = Option<(i64, Outcome, Option<InForce>)>;
+type Report = Option<(i64, LoadOutcome, Option<InForce>)>;
 
 pub(super) struct StrategyLoader {
     pub(super) shared: Arc<LoaderContext>,
@@ -109,7 +109,7 @@ impl StrategyLoader {
         loop {
             // Boxed, so that an idle loader does not hold the memory of this large future.
             if let Some(loaded) = Box::pin(self.try_once(&spec, &mut tries)).await {
-                let is_final = matches!(&loaded, Ok(_) | Err(Outcome { reason: Reason::InvalidParams, .. }));
+                let is_final = matches!(&loaded, Ok(_) | Err(LoadOutcome { reason: Reason::InvalidParams, .. }));
                 let pause = duration::doubled(FIRST_PAUSE, tries.failures, LONGEST_PAUSE);
                 tries.failures = if is_final { 0 } else { tries.failures.saturating_add(1) };
                 tries.again_at = (!is_final).then(|| Instant::now() + pause.mul_f64(1.0 - fastrand::f64() / 5.0));
@@ -126,7 +126,11 @@ impl StrategyLoader {
     }
 
     /// None if the source is as it was, and no further try is due.
-    async fn try_once(&self, spec: &Spec, tries: &mut Tries) -> Option<Result<(Resolved, Option<String>), Outcome>> {
+    async fn try_once(
+        &self,
+        spec: &Spec,
+        tries: &mut Tries,
+    ) -> Option<Result<(Resolved, Option<String>), LoadOutcome>> {
         let LoaderContext { context, reads, pulls, .. } = &*self.shared;
         let _permit = match spec.source {
             Origin::ConfigMap { .. } => Some((self.turn.lock().await, reads.acquire().await)),
@@ -140,11 +144,11 @@ impl StrategyLoader {
         }
         Some(match source {
             Ok(source) => self.load(source, spec).await,
-            Err(why) => Err(Outcome::new(Reason::SourceUnavailable, why)),
+            Err(why) => Err(LoadOutcome::new(Reason::SourceUnavailable, why)),
         })
     }
 
-    async fn load(&self, source: Option<TenantSource>, spec: &Spec) -> Result<(Resolved, Option<String>), Outcome> {
+    async fn load(&self, source: Option<TenantSource>, spec: &Spec) -> Result<(Resolved, Option<String>), LoadOutcome> {
         let LoaderContext { context, strategies, .. } = &*self.shared;
         let operator = &context.catalog.operator;
         let is_shipped =
@@ -156,10 +160,10 @@ impl StrategyLoader {
             Some(source) => strategies.load(&format!("namespace {}", self.namespace), source).await,
             None => Ok(Loaded { strategy: operator.default.strategy.clone(), digest: operator.default.digest.clone() }),
         };
-        let loaded = loaded.map_err(|why| Outcome::new(reason, format!("cannot load the strategy: {why}")))?;
+        let loaded = loaded.map_err(|why| LoadOutcome::new(reason, format!("cannot load the strategy: {why}")))?;
         let resolved = operator.resolve(&self.name, spec.clone(), loaded.strategy.clone());
         if is_shipped && let Some(problem) = objection_to_params(&*loaded.strategy, &resolved.params).await {
-            return Err(Outcome::new(Reason::InvalidParams, problem));
+            return Err(LoadOutcome::new(Reason::InvalidParams, problem));
         }
         Ok((resolved, loaded.digest))
     }
@@ -169,7 +173,7 @@ impl StrategyLoader {
         reports: &watch::Sender<Report>,
         generation: i64,
         spec: Option<&Spec>,
-        loaded: Result<(Resolved, Option<String>), Outcome>,
+        loaded: Result<(Resolved, Option<String>), LoadOutcome>,
     ) {
         let (Self { namespace, name, .. }, catalog) = (self, &self.shared.context.catalog);
         let before = reports.borrow().clone();
@@ -178,7 +182,7 @@ impl StrategyLoader {
                 let doubts = resolved.policy.retry_on.iter().filter_map(|name| reason::doubt(name));
                 let remarks: Vec<_> = ["It is in force".to_owned()].into_iter().chain(doubts).collect();
                 catalog.put(namespace, name, Some(resolved));
-                (Outcome::new(Reason::Loaded, remarks.join(". ")), Some(InForce { generation, digest }))
+                (LoadOutcome::new(Reason::Loaded, remarks.join(". ")), Some(InForce { generation, digest }))
             }
             Err(outcome) => {
                 let last_good = before.as_ref().and_then(|(.., in_force)| in_force.clone());

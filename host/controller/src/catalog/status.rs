@@ -18,12 +18,12 @@ pub(super) enum Reason {
 
 /// What came of a try to load one generation.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Outcome {
+pub(super) struct LoadOutcome {
     pub(super) reason: Reason,
     pub(super) message: String,
 }
 
-impl Outcome {
+impl LoadOutcome {
     /// Shortens and escapes the message, which may quote a tenant or a registry.
     pub(super) fn new(reason: Reason, message: impl AsRef<str>) -> Self {
         Self { reason, message: printable(&shortened(message.as_ref(), 2000)).into_owned() }
@@ -41,7 +41,7 @@ pub(super) struct InForce {
 pub(super) fn update(
     present: &Value,
     generation: i64,
-    outcome: &Outcome,
+    outcome: &LoadOutcome,
     in_force: Option<&InForce>,
     now: Timestamp,
 ) -> Option<Value> {

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::{
     spec::Origin,
-    status::{InForce, Outcome, Reason},
+    status::{InForce, LoadOutcome, Reason},
     *,
 };
 use crate::manifests::crd;
@@ -115,7 +115,7 @@ fn the_schema_has_exactly_the_fields_that_are_read_and_written() {
     assert!(sources.into_iter().all(|source| spec::read(&whole(source)).is_ok()));
     assert_eq!(read, declared(&schema()["spec"], ""));
 
-    let status = status::update(&Value::Null, 1, &Outcome::new(Reason::Loaded, ""), None, Timestamp::UNIX_EPOCH);
+    let status = status::update(&Value::Null, 1, &LoadOutcome::new(Reason::Loaded, ""), None, Timestamp::UNIX_EPOCH);
     assert_eq!(written(&status.unwrap(), ""), declared(&schema()["status"], ""));
 }
 
@@ -222,7 +222,7 @@ fn the_default_waits_as_a_job_does_also_when_it_answers_for_a_fault() {
 fn a_status_is_written_once_and_names_the_version_that_stays() {
     let (start, later) = (Timestamp::UNIX_EPOCH, Timestamp::from_second(60).unwrap());
     let first = InForce { generation: 1, digest: Some("sha256:1".into()) };
-    let broken = Outcome::new(Reason::LoadFailed, "no component");
+    let broken = LoadOutcome::new(Reason::LoadFailed, "no component");
     let status = status::update(&Value::Null, 2, &broken, Some(&first), start).unwrap();
     assert_eq!(
         status["conditions"][0]["message"],
@@ -231,6 +231,6 @@ fn a_status_is_written_once_and_names_the_version_that_stays() {
     assert_eq!(status["digest"], "sha256:1");
     assert_eq!(status::update(&status, 2, &broken, Some(&first), later), None);
 
-    let mended = status::update(&status, 3, &Outcome::new(Reason::Loaded, ""), None, later).unwrap();
+    let mended = status::update(&status, 3, &LoadOutcome::new(Reason::Loaded, ""), None, later).unwrap();
     assert_eq!(mended["conditions"][0]["lastTransitionTime"], "1970-01-01T00:01:00Z");
 }

@@ -8,7 +8,7 @@ use kube::{
     runtime::events::{Event, EventType, Recorder, Reporter},
 };
 use retrial_core::text::{printable, shortened};
-use retrial_kubernetes::{cluster::Retries, fault::Fault};
+use retrial_kubernetes::{cluster::Retries, request_error::RequestError};
 use tokio::time::{Instant, timeout};
 
 use super::{job::Job, tenant::Tenant, throttle::Alarm};
@@ -79,13 +79,13 @@ pub(super) fn publish(tenant: &Arc<Tenant>, job: &Job, type_: EventType, reason:
             // A recorder that was kept would fold Events of one reason into a series, and lose all notes but one.
             let recorder = Recorder::new(tenant.cluster.client_in_turn().await, reporter.clone());
             let published = timeout(WRITE_TIME, recorder.publish(&event, &regarding)).await;
-            published.map_err(|why| Fault::NoReply(why.to_string()))?.map_err(Fault::from)
+            published.map_err(|why| RequestError::NoReply(why.to_string()))?.map_err(RequestError::from)
         };
-        if let Err(fault) = Retries::briefly(publish).await
-            && !matches!(&fault, Fault::Rejected(rejection) if rejection.is_namespace_going())
+        if let Err(error) = Retries::briefly(publish).await
+            && !matches!(&error, RequestError::Rejected(rejection) if rejection.is_namespace_going())
         {
             let (namespace, job) = (regarding.namespace, regarding.name);
-            tracing::warn!(namespace, job, reason = event.reason, "cannot write an Event: {fault}");
+            tracing::warn!(namespace, job, reason = event.reason, "cannot write an Event: {error}");
         }
     });
 }

@@ -36,7 +36,7 @@ impl FairQueue {
         Self { gate, owners: VecDeque::new(), lines: HashMap::new(), claims: HashMap::new(), fetch_by: HashMap::new() }
     }
 
-    /// Says how many pods the Job could create now. It keeps its place in line while that is any.
+    /// Says how many pods the Job could create now. It keeps its place in line while that is more than 0.
     pub(super) fn want(&mut self, job: &str, owner: &str, count: usize) {
         if count == 0 && !self.claims.contains_key(job) {
             return;

@@ -13,8 +13,8 @@ use retrial_core::{
 };
 use retrial_engine::journal::{Decided, Fact};
 use retrial_kubernetes::{
-    fault::Fault,
     observe::{Verdict, task_container},
+    request_error::RequestError,
 };
 
 use super::{
@@ -67,7 +67,7 @@ async fn ask_and_record(
     pod: &Pod,
     mut case: Case,
     halts: bool,
-) -> Result<(), Fault> {
+) -> Result<(), RequestError> {
     let tenant = &handle.tenant;
     let name = pod.metadata.name.as_deref().unwrap_or_default();
     let turn = tenant.decisions.acquire().await;

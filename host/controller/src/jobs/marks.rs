@@ -28,13 +28,13 @@ pub(super) const STANDING: &str = "retrial.dev/standing";
 /// Says that the Job's status has counted a pod whose finalizer must stay a while yet.
 pub(super) const COUNTED: &str = "retrial.dev/counted";
 
-/// A pod bears two of these, and its annotations may hold 256 KiB in all.
+/// A pod has two standings, its own and that of its retry, and its annotations may hold 256 KiB in all.
 const LARGEST_STANDING: usize = 32 * 1024;
 const LONGEST_PAST_MESSAGE: usize = 256;
 /// As many entries as an answer may have in a list.
 const LONGEST_LIST: usize = 64;
 
-/// What was settled about a pod, where its status alone would not say it again.
+/// A pod's outcome, written on it where a new leader could not tell it from the status alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "camelCase")]
 pub(super) enum StoredVerdict {
@@ -126,7 +126,7 @@ impl Carried {
         Self { changes, volumes: has.volumes, defaults: has.defaults, ..self.clone() }
     }
 
-    /// Whether a pod that has `given` owes to a strategy a size from which it could go back.
+    /// Whether a strategy grew the pod to the size `given`, and there is a smaller earlier size to go back to.
     pub(super) fn is_grown(&self, given: &Resources) -> bool {
         let chosen = &self.changes.resources;
         room::smaller_size(&self.history, &chosen.changed_from(&chosen.changed_from(given))).is_some()

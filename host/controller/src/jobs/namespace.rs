@@ -9,7 +9,7 @@ use futures::{StreamExt, stream};
 use kube::{api::PartialObjectMeta, core::ObjectList};
 use retrial_kubernetes::{
     cluster::{Cluster, Retries},
-    fault::Fault,
+    request_error::RequestError,
 };
 use serde_json::json;
 use tokio::time::{Instant, timeout};
@@ -44,7 +44,7 @@ pub(super) fn ask_if_going(Reconciliation { handle, state, alarm, .. }: &mut Rec
 }
 
 /// For a controller that is shutting down in the namespace that it serves: if that is going, no other will come.
-pub(crate) async fn free_pods_if_going(cluster: &Cluster) -> Result<(), Fault> {
+pub(crate) async fn free_pods_if_going(cluster: &Cluster) -> Result<(), RequestError> {
     if !timeout(LAST_LOOK, is_going(cluster)).await.unwrap_or(false) {
         return Ok(());
     }
@@ -55,13 +55,13 @@ pub(crate) async fn free_pods_if_going(cluster: &Cluster) -> Result<(), Fault> {
         let (path, patch) = (cluster.pod_path(&pod.metadata.name.unwrap_or_default()), release());
         Retries::briefly(|| cluster.patch::<PartialObjectMeta>(&path, &patch)).await.err()
     });
-    let faults: Vec<_> = releases.buffer_unordered(MOST_AT_ONCE).collect().await;
-    faults.into_iter().flatten().find(|fault| fault.code() != Some(404)).map_or(Ok(()), Err)
+    let errors: Vec<_> = releases.buffer_unordered(MOST_AT_ONCE).collect().await;
+    errors.into_iter().flatten().find(|error| error.code() != Some(404)).map_or(Ok(()), Err)
 }
 
 /// A namespace that is being deleted refuses every create. A dry run shows that without the right to read namespaces.
 async fn is_going(cluster: &Cluster) -> bool {
     let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events?dryRun=All", cluster.namespace());
     let tried = cluster.post(&path, &json!({"metadata": {"name": "retrial-check"}})).await;
-    matches!(tried, Err(Fault::Rejected(rejection)) if rejection.is_namespace_going())
+    matches!(tried, Err(RequestError::Rejected(rejection)) if rejection.is_namespace_going())
 }

@@ -12,7 +12,7 @@ use super::{
     handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
     judge, launch, namespace,
-    plan::{Plan, PlanInput, Step, plan},
+    plan::{JobPlan, PlanInput, PodStep, plan},
     pods::JobPod,
     requests,
     summary::{PodState, ends_by_itself},
@@ -97,7 +97,7 @@ fn plan_and_act(cx: &mut Reconciliation) {
     let delay = state.streak.delay(&cx.strategy.policy).filter(|(_, until)| shares_limit && !cx.alarm.has_come(*until));
     let may_create = delay.is_none() && state.creates.is_free(cx.alarm);
     let over_pod_count = state.setbacks.iter().filter(|(_, setbacks)| setbacks.over_pod_count.is_some());
-    let Plan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&PlanInput {
+    let JobPlan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&PlanInput {
         job,
         pods: state.pods.open.values().map(|pod| &pod.summary).collect(),
         pod_ids: &state.pods.pod_ids,
@@ -112,7 +112,7 @@ fn plan_and_act(cx: &mut Reconciliation) {
         handle.tenant.leadership.wake(job.namespace(), job.name());
     }
 
-    let (undecided, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| *step == Step::Decide);
+    let (undecided, steps): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| *step == PodStep::Decide);
     if let Some((wait, _)) = delay.filter(|_| !launches.is_empty() && undecided.is_empty()) {
         let (failures, wait) = (state.streak.failures, duration::show(wait));
         let note = format!("Failures since a pod last succeeded: {failures}. The Job creates no pod for {wait}");

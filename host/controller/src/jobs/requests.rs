@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::api::{batch::v1::JobStatus, core::v1::Pod};
 use kube::{ResourceExt, runtime::events::EventType};
-use retrial_kubernetes::{cluster::Retries, fault::Fault, read::read};
+use retrial_kubernetes::{cluster::Retries, read::read, request_error::RequestError};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -14,7 +14,7 @@ use super::{
     handle::{JobHandle, JobState, Reconciliation},
     job::{COMPLETE, FAILED, Job, Restarts, SUSPENDED},
     marks::{COUNTED, LABEL, StoredVerdict, VERDICT, release},
-    plan::{Step, changed_conditions},
+    plan::{PodStep, changed_conditions},
     pods::{JobPod, SeenVia},
     summary::HALT_SECONDS,
     throttle::{Alarm, Throttle},
@@ -63,8 +63,8 @@ pub(super) fn write_status(cx: &mut Reconciliation, status: JobStatus, is_urgent
                     announce(&handle, &job, &status);
                     state.see_job(Arc::new(written));
                 }
-                Err(fault) if fault.code() == Some(409) => state.is_outdated = true,
-                Err(fault) => warn_of_failed_write(&handle, state, &job, "the Job's status", &fault),
+                Err(error) if error.code() == Some(409) => state.is_outdated = true,
+                Err(error) => warn_of_failed_write(&handle, state, &job, "the Job's status", &error),
             }
         });
     });
@@ -87,9 +87,9 @@ fn announce(handle: &JobHandle, job: &Job, written: &JobStatus) {
     }
 }
 
-fn warn_of_failed_write(handle: &JobHandle, state: &mut JobState, job: &Job, what: &str, fault: &Fault) {
-    if !matches!(fault.code(), Some(404 | 409)) {
-        let note = format!("Error updating {what}: {fault}");
+fn warn_of_failed_write(handle: &JobHandle, state: &mut JobState, job: &Job, what: &str, error: &RequestError) {
+    if !matches!(error.code(), Some(404 | 409)) {
+        let note = format!("Error updating {what}: {error}");
         tracing::warn!(namespace = job.namespace(), job = job.name(), "{note}");
         state.events.warn(&handle.tenant, job, "FailedUpdate", &note, &mut Alarm::default());
     }
@@ -99,7 +99,7 @@ fn warn_of_failed_write(handle: &JobHandle, state: &mut JobState, job: &Job, wha
 pub(super) fn take_step(
     Reconciliation { handle, job, state, alarm, .. }: &mut Reconciliation,
     uid: String,
-    step: Step,
+    step: PodStep,
 ) {
     let Some(pod) = state.pods.open.get_mut(&uid) else { return };
     if pod.writing.enter(alarm) {
@@ -111,23 +111,23 @@ pub(super) fn take_step(
     }
 }
 
-async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: Step) -> Result<(), Fault> {
+async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: PodStep) -> Result<(), RequestError> {
     match step {
-        Step::Decide => unreachable!("decisions are taken together, since they are numbered"),
-        Step::Halt => record_verdict(handle, pod, &StoredVerdict::Succeeded, true).await,
-        Step::MarkCounted => {
+        PodStep::Decide => unreachable!("decisions are taken together, since they are numbered"),
+        PodStep::Halt => record_verdict(handle, pod, &StoredVerdict::Succeeded, true).await,
+        PodStep::MarkCounted => {
             patch_pod(handle, pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), SeenVia::Reply).await
         }
-        Step::Release => patch_pod(handle, pod, release(), SeenVia::Release).await,
-        Step::Withdraw | Step::SetAside => {
+        PodStep::Release => patch_pod(handle, pod, release(), SeenVia::Release).await,
+        PodStep::Withdraw | PodStep::SetAside => {
             let (mut patch, via) =
-                if step == Step::Withdraw { (release(), SeenVia::Release) } else { (json!({}), SeenVia::Reply) };
+                if step == PodStep::Withdraw { (release(), SeenVia::Release) } else { (json!({}), SeenVia::Reply) };
             // A pod that has just succeeded must be counted, not taken back.
             patch["metadata"]["resourceVersion"] = json!(pod.metadata.resource_version);
             patch["metadata"]["annotations"] = json!({VERDICT: json!(StoredVerdict::Withdrawn).to_string()});
             patch_pod(handle, pod, patch, via).await
         }
-        Step::Delete => {
+        PodStep::Delete => {
             let (tenant, options) = (&handle.tenant, json!({"preconditions": {"uid": pod.metadata.uid}}));
             let reply =
                 tenant.request(tenant.cluster.delete(&tenant.cluster.pod_path(&pod.name_any()), &options)).await?;
@@ -148,21 +148,21 @@ pub(super) async fn record_verdict(
     pod: &Pod,
     verdict: &StoredVerdict,
     halts: bool,
-) -> Result<(), Fault> {
+) -> Result<(), RequestError> {
     let plain = json!({"metadata": {"annotations": {VERDICT: json!(verdict).to_string()}}});
     if halts {
         let mut halting = plain.clone();
         halting["spec"] = json!({"activeDeadlineSeconds": HALT_SECONDS});
         match Retries::briefly(|| patch_pod(handle, pod, halting.clone(), SeenVia::Reply)).await {
             // Where a policy forbids that, a later plan deletes the pod instead.
-            Err(fault) if !fault.is_passing() => {}
+            Err(error) if !error.is_passing() => {}
             result => return result,
         }
     }
     Retries::briefly(|| patch_pod(handle, pod, plain.clone(), SeenVia::Reply)).await
 }
 
-async fn patch_pod(handle: &JobHandle, pod: &Pod, mut patch: Value, via: SeenVia) -> Result<(), Fault> {
+async fn patch_pod(handle: &JobHandle, pod: &Pod, mut patch: Value, via: SeenVia) -> Result<(), RequestError> {
     // A UID cannot change, so another pod of the same name refuses the patch.
     patch["metadata"]["uid"] = json!(pod.metadata.uid);
     let cluster = &handle.tenant.cluster;
@@ -176,19 +176,19 @@ pub(super) fn finish(
     handle: &JobHandle,
     job: &Job,
     uid: &str,
-    fault: Option<Fault>,
+    error: Option<RequestError>,
     throttle: fn(&mut JobPod) -> &mut Throttle,
 ) {
     handle.update(|state| {
         let Some(pod) = state.pods.open.get_mut(uid) else { return };
-        throttle(pod).leave(fault.as_ref());
-        let Some(fault) = fault else { return };
+        throttle(pod).leave(error.as_ref());
+        let Some(error) = error else { return };
         // The pod may have gone, or changed in a way that the watch has missed.
-        if !fault.is_passing() && !pod.reading.is_busy() {
+        if !error.is_passing() && !pod.reading.is_busy() {
             pod.tracker.suspect_gone();
         }
         let what = format!("pod {}", pod.name());
-        warn_of_failed_write(handle, state, job, &what, &fault);
+        warn_of_failed_write(handle, state, job, &what, &error);
     });
 }
 
@@ -225,7 +225,7 @@ pub(super) fn read_pod(handle: &Arc<JobHandle>, pod: &mut JobPod, alarm: &mut Al
 }
 
 /// Puts our label back on a pod that has lost it, or the watch would never show the pod again.
-async fn restore_label(handle: &JobHandle, pod: &Pod) -> Result<(), Fault> {
+async fn restore_label(handle: &JobHandle, pod: &Pod) -> Result<(), RequestError> {
     let bucket = bucket(handle.tenant.cluster.namespace()).to_string();
     if pod.labels().get(LABEL) == Some(&bucket) {
         return Ok(());

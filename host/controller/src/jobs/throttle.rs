@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use retrial_core::units::duration;
-use retrial_kubernetes::fault::Fault;
+use retrial_kubernetes::request_error::RequestError;
 use tokio::time::Instant;
 
 /// The built-in controller's pauses after a failed request.
@@ -49,12 +49,12 @@ impl Throttle {
         is_free
     }
 
-    pub(super) fn leave(&mut self, fault: Option<&Fault>) {
-        match fault {
+    pub(super) fn leave(&mut self, error: Option<&RequestError>) {
+        match error {
             None => *self = Self::default(),
             // After a conflict the watch is about to bring the newer state, so the pause is short.
-            Some(fault) if fault.code() == Some(409) => self.pause(FIRST_PAUSE / 20, None),
-            Some(fault) => self.fail(fault.retry_after()),
+            Some(error) if error.code() == Some(409) => self.pause(FIRST_PAUSE / 20, None),
+            Some(error) => self.fail(error.retry_after()),
         }
     }
 

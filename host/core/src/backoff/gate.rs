@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Backoff, Config, Request, Transition,
-    ramp::{Ramp, Step},
+    ramp::{Ramp, RampStep},
 };
 
 const MOST_IN_FLIGHT: u32 = 16;
@@ -65,7 +65,7 @@ struct Refill {
 #[derive(Debug)]
 pub struct Pass {
     purpose: Purpose,
-    step: Option<Step>,
+    step: Option<RampStep>,
     in_flight: bool,
 }
 
@@ -118,7 +118,7 @@ impl Gate {
         Ok(Pass { purpose, step, in_flight: true })
     }
 
-    fn request(&mut self, now: Instant) -> Result<(Purpose, Option<Step>), Instant> {
+    fn request(&mut self, now: Instant) -> Result<(Purpose, Option<RampStep>), Instant> {
         let ramps = self.backoff.config.enabled && self.backoff.delay().is_none();
         let step = ramps.then(|| self.ramp.take(now)).transpose()?;
         Ok((Purpose::Request(self.backoff.request(now)?), step))

@@ -7,7 +7,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub(super) struct Ramp {
-    step: Step,
+    step: RampStep,
     size: u32,
     taken: u32,
     unsettled: u32,
@@ -16,17 +16,17 @@ pub(super) struct Ramp {
 
 /// Tells a step's pods from those of earlier steps.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Step(u64);
+pub(super) struct RampStep(u64);
 
 impl Ramp {
     /// Takes a place in a step, or says when the next step goes at the latest.
-    pub(super) fn take(&mut self, now: Instant) -> Result<Step, Instant> {
+    pub(super) fn take(&mut self, now: Instant) -> Result<RampStep, Instant> {
         if self.taken >= self.size {
             match self.last_taken.map(|at| at + PATIENCE) {
                 Some(at) if self.unsettled > 0 && now < at => return Err(at),
                 _ => {
                     *self = Self {
-                        step: Step(self.step.0 + 1),
+                        step: RampStep(self.step.0 + 1),
                         size: self.size.saturating_mul(2).max(1),
                         ..Self::default()
                     }
@@ -40,7 +40,7 @@ impl Ramp {
     }
 
     /// One of the step's pods has started, or never will.
-    pub(super) fn settle(&mut self, step: Step) {
+    pub(super) fn settle(&mut self, step: RampStep) {
         if step == self.step {
             self.unsettled -= 1;
         }

@@ -36,7 +36,7 @@ fn ending(body: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn decode(bytes: &[u8], line: u64) -> Result<Entry, Flaw> {
-    // A journal that passed through Windows on its way to a colleague is still whole.
+    // A copy made on Windows may end its lines with CRLF, which is no damage.
     let bytes = bytes.trim_ascii_end();
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let flaw = |problem: String| newer(bytes).unwrap_or(Flaw::Damaged(problem));

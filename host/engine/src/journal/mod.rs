@@ -70,7 +70,7 @@ pub enum Error {
     },
 }
 
-/// None of it loses anything, since the file may be whole and of another kind.
+/// The advice never destroys data, since the file may be a healthy one of another kind.
 fn cure_for_damage(line: u64) -> String {
     match line - 1 {
         0 => "If it is no journal, name a run's state folder. If it is, restore it from a copy".to_owned(),

@@ -23,7 +23,7 @@ pub struct Extent {
     pub lines: u64,
     /// Their length.
     pub bytes: u64,
-    /// Whether a part of a line follows them. Nothing was done on the strength of it.
+    /// Whether a part of a line follows them. The run never acted on that part.
     pub torn: bool,
 }
 

@@ -12,16 +12,16 @@ use tokio::{
     sync::oneshot,
 };
 
-use super::protocol::{Channel, Ending, Job, Order, Start, Unstarted};
+use super::protocol::{Channel, Order, ProcessEnd, ProcessSpec, Start, Unstarted};
 
-pub(super) struct Supervisor {
+pub(super) struct SupervisorHandle {
     process: Child,
     channel: Channel<ChildStdout, ChildStdin>,
     task: Option<Pid>,
     alive: bool,
 }
 
-impl Supervisor {
+impl SupervisorHandle {
     pub(super) fn spawn(command: &[PathBuf], lock: &Path) -> io::Result<Self> {
         let mut process = Command::new(&command[0])
             .arg0("retrial")
@@ -35,7 +35,7 @@ impl Supervisor {
         Ok(Self { process, channel, task: None, alive: true })
     }
 
-    pub(super) async fn start(&mut self, job: Job) -> Result<(), Unstarted> {
+    pub(super) async fn start(&mut self, job: ProcessSpec) -> Result<(), Unstarted> {
         // If it cannot be sent, the missing answer says so.
         let _ = self.channel.send(&Order::Run(job)).await;
         let start = self.channel.receive::<Start>().await;
@@ -47,7 +47,7 @@ impl Supervisor {
     }
 
     /// Waits for the task, and stops it once `stop`'s sender is dropped. None if the supervisor died.
-    pub(super) async fn wait(&mut self, stop: oneshot::Receiver<()>) -> Option<Ending> {
+    pub(super) async fn wait(&mut self, stop: oneshot::Receiver<()>) -> Option<ProcessEnd> {
         let ending = tokio::select! {
             ending = self.channel.receive() => ending,
             _ = stop => {

@@ -33,8 +33,8 @@ mod supervisor;
 mod tree;
 
 use cgroup::Hierarchy;
-use handle::Supervisor;
-use protocol::{Ending, Job, Unstarted};
+use handle::SupervisorHandle;
+use protocol::{ProcessEnd, ProcessSpec, Unstarted};
 pub use supervisor::supervise;
 
 /// The local backend.
@@ -45,7 +45,7 @@ pub struct Processes {
     logs: Logs,
     lock: PathBuf,
     cgroups: Result<Hierarchy, String>,
-    idle: Arc<Mutex<Vec<Supervisor>>>,
+    idle: Arc<Mutex<Vec<SupervisorHandle>>>,
     running: Mutex<HashMap<String, Running>>,
     saved_scripts: Mutex<HashMap<String, String>>,
 }
@@ -97,7 +97,7 @@ impl Processes {
         }
     }
 
-    fn job(&self, launch: &Launch) -> io::Result<Job> {
+    fn job(&self, launch: &Launch) -> io::Result<ProcessSpec> {
         let (group, env) = (&launch.group, launch.environment());
         // The group's own variables were expanded when the file was read. These are known only now.
         let of_launch = || env.iter().filter(|(name, _)| !group.env.contains_key(*name));
@@ -110,7 +110,7 @@ impl Processes {
             Command::Script(script) => script_command(script, &self.save(script)?),
         };
         let memory = launch.setup.resources.memory.filter(|_| group.limits_memory);
-        Ok(Job {
+        Ok(ProcessSpec {
             words,
             env,
             folder: group.working_dir.as_ref().map_or_else(|| self.folder.clone(), |own| self.folder.join(own)).into(),
@@ -146,16 +146,20 @@ impl Processes {
         let idle = self.idle.lock().expect("the pool does not panic").pop();
         let mut supervisor = match idle {
             Some(supervisor) => supervisor,
-            None => Supervisor::spawn(&self.supervisor_command, &self.lock).map_err(|cause| match cause.kind() {
-                io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => Refusal::Fatal(format!(
-                    "retrial cannot start itself to supervise a task: {cause}. Run again with --resume"
-                )),
-                _ => busy(format!("cannot start a process: {cause}")),
-            })?,
+            None => {
+                SupervisorHandle::spawn(&self.supervisor_command, &self.lock).map_err(|cause| match cause.kind() {
+                    io::ErrorKind::NotFound | io::ErrorKind::PermissionDenied => Refusal::Fatal(format!(
+                        "retrial cannot start itself to supervise a task: {cause}. Run again with --resume"
+                    )),
+                    _ => busy(format!("cannot start a process: {cause}")),
+                })?
+            }
         };
         let give_back = {
             let idle = self.idle.clone();
-            move |supervisor: Supervisor| idle.lock().expect("the pool does not panic").extend(supervisor.if_alive())
+            move |supervisor: SupervisorHandle| {
+                idle.lock().expect("the pool does not panic").extend(supervisor.if_alive())
+            }
         };
         if let Err(unstarted) = supervisor.start(job).await {
             give_back(supervisor);
@@ -179,11 +183,13 @@ impl Processes {
     }
 }
 
-fn event_of(ending: Option<Ending>, log: &Path) -> Event {
+fn event_of(ending: Option<ProcessEnd>, log: &Path) -> Event {
     let mut failure = match &ending {
-        Some(Ending { status: 0, passed: None, run_time }) => return Event::Succeeded { run_time: Some(*run_time) },
-        Some(Ending { passed: Some(limit), .. }) => Failure::over(*limit),
-        Some(Ending { status, .. }) => Failure::from_exit(*status),
+        Some(ProcessEnd { status: 0, passed: None, run_time }) => {
+            return Event::Succeeded { run_time: Some(*run_time) };
+        }
+        Some(ProcessEnd { passed: Some(limit), .. }) => Failure::over(*limit),
+        Some(ProcessEnd { status, .. }) => Failure::from_exit(*status),
         None => Failure::new(Class::Infrastructure, reason::UNKNOWN)
             .saying("the process that supervised the task was killed"),
     };
@@ -228,7 +234,7 @@ impl Backend for Processes {
     fn close(&self) -> BoxFuture<'_, Result<(), String>> {
         let idle = std::mem::take(&mut *self.idle.lock().expect("the pool does not panic"));
         Box::pin(async move {
-            futures::future::join_all(idle.into_iter().map(Supervisor::dismiss)).await;
+            futures::future::join_all(idle.into_iter().map(SupervisorHandle::dismiss)).await;
             Ok(())
         })
     }

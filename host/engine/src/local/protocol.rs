@@ -10,13 +10,13 @@ use super::cgroup::Hierarchy;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Order {
-    Run(Job),
-    /// It can cross with the task's end, so an idle supervisor passes it over.
+    Run(ProcessSpec),
+    /// The task may have ended by the time that this arrives, so an idle supervisor ignores it.
     Stop,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Job {
+pub(super) struct ProcessSpec {
     pub(super) words: Vec<String>,
     pub(super) env: BTreeMap<String, String>,
     pub(super) folder: OsString,
@@ -42,7 +42,7 @@ pub(super) enum Unstarted {
 
 /// The second answer to `Run`, sent when none of the task's processes is left.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Ending {
+pub(super) struct ProcessEnd {
     pub(super) status: i32,
     pub(super) passed: Option<Limit>,
     pub(super) run_time: Duration,

@@ -22,7 +22,7 @@ use tokio::{
 
 use super::{
     cgroup::Cgroup,
-    protocol::{Channel, Ending, Job, Order, Start, Unstarted},
+    protocol::{Channel, Order, ProcessEnd, ProcessSpec, Start, Unstarted},
     tree::Tree,
 };
 
@@ -37,7 +37,7 @@ pub fn supervise(lock: &Path) -> io::Result<()> {
     lock.lock_shared()?;
     // Away from the terminal, Ctrl-C reaches retrial alone, which then stops the tasks in good order.
     process::setsid()?;
-    // Orphans come to us and not to init, so that no child of a task can get out of sight.
+    // Orphans come to us and not to init, so that we can find and kill every child of a task.
     #[cfg(target_os = "linux")]
     process::set_child_subreaper(Some(process::getpid()))?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -51,7 +51,7 @@ struct Supervisor {
     is_dismissed: bool,
 }
 
-struct Task {
+struct RunningTask {
     pid: Pid,
     tree: Tree,
     cgroup: Option<Cgroup>,
@@ -86,20 +86,20 @@ impl Supervisor {
     }
 
     /// An answer that cannot be sent means that retrial is gone, which the closed input shows too.
-    async fn run(&mut self, job: Job) {
+    async fn run(&mut self, job: ProcessSpec) {
         let task = match start(&job) {
             Ok(task) => task,
             Err(unstarted) => return drop(self.channel.send(&Start::Err(unstarted)).await),
         };
         let _ = self.channel.send(&Start::Ok(task.pid.as_raw_nonzero().get())).await;
         let ending = self.follow(task, &job).await;
-        // What we killed on someone else's word did not fail by itself: silence reports it as lost.
+        // A task that we killed for an outside signal did not fail by itself. With no answer, retrial records it as lost.
         if !self.is_dismissed {
             let _ = self.channel.send(&ending).await;
         }
     }
 
-    async fn follow(&mut self, mut task: Task, job: &Job) -> Ending {
+    async fn follow(&mut self, mut task: RunningTask, job: &ProcessSpec) -> ProcessEnd {
         let mut passed = None;
         let mut stop_at = job.time.map(|time| task.since + time);
         let mut kill_at = None;
@@ -136,7 +136,7 @@ impl Supervisor {
         let run_time = task.since.elapsed();
         task.kill_the_rest().await;
         let was_oom_killed = task.cgroup.is_some_and(|cgroup| cgroup.has_killed());
-        Ending { status, passed: passed.or(was_oom_killed.then_some(Limit::Memory)), run_time }
+        ProcessEnd { status, passed: passed.or(was_oom_killed.then_some(Limit::Memory)), run_time }
     }
 }
 
@@ -147,7 +147,7 @@ async fn when(at: Option<Instant>) {
     }
 }
 
-fn start(job: &Job) -> Result<Task, Unstarted> {
+fn start(job: &ProcessSpec) -> Result<RunningTask, Unstarted> {
     let log = crate::private::create(job.log.as_ref()).and_then(|log| Ok((log.try_clone()?, log)));
     let (output, errors) = log.map_err(|cause| Unstarted::NoLog(cause.to_string()))?;
     let (program, arguments) =
@@ -161,7 +161,7 @@ fn start(job: &Job) -> Result<Task, Unstarted> {
     match command.spawn() {
         Ok(child) => {
             let pid = Pid::from_child(&child);
-            Ok(Task { pid, tree: Tree::of(pid), cgroup, since: Instant::now() })
+            Ok(RunningTask { pid, tree: Tree::of(pid), cgroup, since: Instant::now() })
         }
         Err(cause) => {
             let message = format!("cannot run `{program}`: {cause}");
@@ -171,9 +171,9 @@ fn start(job: &Job) -> Result<Task, Unstarted> {
     }
 }
 
-impl Task {
+impl RunningTask {
     /// Under cgroup v1 the kernel kills one process alone. The rest must follow, as they do under v2.
-    fn is_over_memory(&mut self, job: &Job) -> bool {
+    fn is_over_memory(&mut self, job: &ProcessSpec) -> bool {
         match (&self.cgroup, job.memory) {
             (Some(cgroup), _) => cgroup.has_killed(),
             (None, limit) => limit.is_some_and(|limit| self.tree.uses_more_than(limit)),

@@ -166,7 +166,7 @@ impl Record {
             let task = &mut self.tasks[index];
             (task.group, task.basis, task.is_planned) = (group.clone(), setup.clone(), true);
             task.context.clone_from(context);
-            // A journal that has no contexts gets them as they are at its first resume.
+            // An older journal records no context, so the one at its first resume is taken as the one it ran in.
             task.launched_in = task.launched_in.take().or_else(|| context.clone());
             self.planned.push(index);
         }

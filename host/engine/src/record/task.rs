@@ -24,7 +24,7 @@ pub struct Task {
     pub(crate) names_used: u32,
     /// The digest of what its latest launch ran.
     pub(crate) work: Option<Box<str>>,
-    /// The digest of what the file has it work on, and the same when it was last launched.
+    /// The digest of its folder, place, pod and needs: as the file has them now, and at its last launch.
     pub(crate) context: Option<Arc<str>>,
     pub(crate) launched_in: Option<Arc<str>>,
     /// The number of its latest launch among all of the run's; 0 for none.

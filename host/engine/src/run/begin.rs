@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc, time::Instant};
 use retrial_core::{graph::TaskId, schedule::Schedule};
 use tokio::{sync::mpsc, task::JoinSet};
 
-use super::{Journal, Message, Open, Phase, Run, Settings, resume};
+use super::{Journal, Message, OpenLaunch, Phase, Run, Settings, resume};
 use crate::{
     backend::{Adoption, Launch},
     gate::RecordingGate,
@@ -50,13 +50,13 @@ impl<'a> Run<'a> {
         Ok(run)
     }
 
-    fn adoption(&self, task: TaskId, open: &Open) -> Adoption {
+    fn adoption(&self, task: TaskId, open: &OpenLaunch) -> Adoption {
         let created = !matches!(open.phase, Phase::Queued);
         Adoption { launch: open.launch.clone(), reporter: self.reporter(task, &open.launch), created }
     }
 }
 
-fn adopted(task: &Task, group: &Arc<Group>, index: usize) -> Option<Open> {
+fn adopted(task: &Task, group: &Arc<Group>, index: usize) -> Option<OpenLaunch> {
     let recorded = task.open_launch()?;
     let (name, attempt, setup) = (recorded.name.clone(), recorded.attempt, (*recorded.setup).clone());
     let phase = match (recorded.created_at, recorded.started_at) {
@@ -66,5 +66,5 @@ fn adopted(task: &Task, group: &Arc<Group>, index: usize) -> Option<Open> {
     };
     let launch =
         Arc::new(Launch { name, group: group.clone(), index, attempt, is_grown: task.is_grown(&setup), setup });
-    Some(Open { launch, phase, pass: None, node: recorded.node.clone(), since: Instant::now() })
+    Some(OpenLaunch { launch, phase, pass: None, node: recorded.node.clone(), since: Instant::now() })
 }

@@ -9,7 +9,7 @@ use retrial_core::{
     reason, room,
 };
 
-use super::{Message, Open, Phase, Run, Stop};
+use super::{Message, OpenLaunch, Phase, Run, Stop};
 use crate::{
     backend::{Event, Launch, PassingRefusal, Refusal, Reporter},
     identity,
@@ -46,7 +46,7 @@ impl Run<'_> {
         };
         let (backend, reporter) = (self.settings.backend.clone(), self.reporter(task, &launch));
         let phase = Phase::Creating(Vec::new());
-        self.open.insert(task, Open { launch: launch.clone(), phase, pass: Some(pass), node, since });
+        self.open.insert(task, OpenLaunch { launch: launch.clone(), phase, pass: Some(pass), node, since });
         self.act(async move { Message::Replied { task, reply: backend.create(launch, reporter).await } });
         Ok(())
     }
@@ -108,8 +108,8 @@ impl Run<'_> {
     }
 }
 
-impl Open {
-    /// A grown launch that is refused goes back to its earlier size. Only a refusal of that is the task's failure.
+impl OpenLaunch {
+    /// Turns the refusal of a grown launch into `TooLarge`, so that the task goes back to its earlier size at no cost.
     fn blame_growth(&self, refusal: Refusal) -> Refusal {
         let message = match &refusal {
             _ if !self.launch.is_grown => return refusal,

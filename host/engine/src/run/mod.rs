@@ -118,8 +118,8 @@ struct Run<'a> {
     journal: Journal<'a>,
     schedule: Schedule,
     gate: RecordingGate,
-    open: HashMap<TaskId, Open>,
-    /// Ahead of the record's count, by the failures that are being decided.
+    open: HashMap<TaskId, OpenLaunch>,
+    /// Each group's own failures. Unlike the record's count, this includes those that are still being decided.
     group_errors: Vec<u32>,
     stop: Option<Stop>,
     troubles: Vec<String>,
@@ -147,7 +147,7 @@ impl Journal<'_> {
 }
 
 /// A launch that is recorded, and has not ended.
-struct Open {
+struct OpenLaunch {
     launch: Arc<Launch>,
     phase: Phase,
     pass: Option<Pass>,
@@ -159,7 +159,7 @@ struct Open {
 enum Phase {
     /// Its task waits for a turn to create it. An earlier create may have landed all the same.
     Queued,
-    /// A create is in flight. News waits for the reply, so that no pod is removed and then made again.
+    /// A create is in flight. Events are held until the reply, so that no pod is removed and then made again.
     Creating(Vec<Event>),
     /// It exists. It is `stuck` if it has said why it waits.
     Starting {
@@ -189,7 +189,7 @@ impl Run<'_> {
     fn handle(&mut self, message: Message) -> Result<(), journal::Error> {
         match message {
             Message::Replied { task, reply } => self.on_reply(task, reply),
-            // News can come late, when its launch has been closed and the task has another.
+            // An event can come late, when its launch has been closed and the task has another.
             Message::Heard { task, launch, event } => match self.open.get(&task) {
                 Some(open) if Arc::ptr_eq(&open.launch, &launch) => self.on_event(task, event),
                 _ => Ok(()),
@@ -237,7 +237,7 @@ impl Run<'_> {
         self.journal.observers.iter_mut().for_each(|observer| observer.settled(&progress));
     }
 
-    fn open_mut(&mut self, task: TaskId) -> &mut Open {
+    fn open_mut(&mut self, task: TaskId) -> &mut OpenLaunch {
         self.open.get_mut(&task).expect("the task has an open launch")
     }
 

@@ -1,4 +1,4 @@
-//! Lays the file as it is now over what the journal holds, and reopens each task whose result no longer stands.
+//! Compares the task file with the journal, and marks each task whose result is stale to run again.
 
 use std::{
     path::Path,
@@ -19,7 +19,7 @@ use crate::{
 
 /// Returns the state in which each task begins.
 ///
-/// Any of these writes may be the last. What is reopened is due at the next resume too, and so is all that needs it.
+/// If retrial dies between these writes, the next resume still reruns each reopened task and all that needs it.
 pub(super) fn record_plan(settings: &Settings, journal: &mut Journal) -> Result<Vec<State>, journal::Error> {
     let Settings { plan, file, source, place, rerun, rerun_ignored, .. } = settings;
     let can_adopt = settings.backend.outlives_host() && journal.record.place != Some(Place::Local);
@@ -55,7 +55,7 @@ pub(super) fn record_plan(settings: &Settings, journal: &mut Journal) -> Result<
     Ok(states(settings, &journal.record))
 }
 
-/// Reopens the tasks whose needs will have run after them.
+/// Reopens each task that needs one which ran later than it did, or is about to run.
 fn outdated(settings: &Settings, record: &Record) -> Vec<Fact> {
     let (graph, tasks) = (&settings.plan.graph, Vec::from_iter(record.tasks()));
     if tasks.iter().all(|task| task.launched_as == 0) {

@@ -18,14 +18,14 @@ use tokio::{
 
 use crate::{
     cluster::{Cluster, LogStream, Retries, TAIL_TIME, Tail},
-    fault::Fault,
+    request_error::RequestError,
 };
 
 /// How long a followed log may lag behind the end of its container.
 const LAG: Duration = Duration::from_secs(5);
 const FOLLOW_TRIES: u32 = 5;
 
-pub(super) struct Log {
+pub(super) struct LogCopy {
     source: PodLog,
     following: Option<Following>,
 }
@@ -45,7 +45,7 @@ struct Following {
     task: JoinHandle<()>,
 }
 
-impl Log {
+impl LogCopy {
     pub(super) fn new(cluster: Cluster, pod: &str, file: PathBuf) -> Self {
         Self { source: PodLog { cluster, pod: pod.to_owned(), file }, following: None }
     }
@@ -55,7 +55,7 @@ impl Log {
     }
 
     /// Copies all that the container has written so far.
-    pub(super) async fn fetch(&self, container: &str) -> Result<(), Fault> {
+    pub(super) async fn fetch(&self, container: &str) -> Result<(), RequestError> {
         let stream = self.source.cluster.log(&self.source.pod, container, false).await?;
         save(stream, &self.source.file, "fetching", |_| (), std::future::pending()).await
     }
@@ -115,10 +115,10 @@ impl PodLog {
                     };
                     save(stream, &self.file, "following", hear, async { stopped.changed().await.unwrap_or(()) }).await
                 }
-                Err(fault) => Err(fault),
+                Err(error) => Err(error),
             };
             match copied {
-                Err(fault) if fault.is_passing() => sleep(retries.after(&fault).min(LAG)).await,
+                Err(error) if error.is_passing() => sleep(retries.after(&error).min(LAG)).await,
                 _ => return,
             }
         }
@@ -126,14 +126,14 @@ impl PodLog {
 }
 
 /// Streams the log into a draft, which replaces `file` unless that is longer. So a file is never a
-/// copy that a crash cut short, and a copy that the cluster cut short is kept until there is a better.
+/// copy that a crash cut short, and a copy that the cluster cut short is kept until there is a longer one.
 async fn save(
     mut stream: LogStream,
     file: &Path,
     draft_extension: &str,
     mut hear: impl FnMut(&[u8]),
     stop: impl Future<Output = ()>,
-) -> Result<(), Fault> {
+) -> Result<(), RequestError> {
     let draft = file.with_added_extension(draft_extension);
     let mut stop = std::pin::pin!(stop);
     let written: io::Result<_> = async {

@@ -35,7 +35,7 @@ use self::{
 };
 use crate::{
     cluster::{Cluster, Retries},
-    fault::Fault,
+    request_error::RequestError,
     watch::watch,
 };
 
@@ -53,7 +53,7 @@ impl Pods {
     }
 
     /// Removes every pod of the run, and returns those that would not go.
-    async fn sweep(&self) -> Result<Vec<Pod>, Fault> {
+    async fn sweep(&self) -> Result<Vec<Pod>, RequestError> {
         // A removal that is still under way may be keeping the log of a pod that has gone.
         join_all(self.registry.names().iter().map(|name| self.remove(name))).await;
         let found = self.list().await?;
@@ -73,13 +73,13 @@ impl Pods {
         self.list().await
     }
 
-    async fn list(&self) -> Result<Vec<Pod>, Fault> {
+    async fn list(&self) -> Result<Vec<Pod>, RequestError> {
         let path = self.registry.cluster.path(&format!("pods?labelSelector={}", self.registry.selector()));
         let mut retries = Retries::default();
         loop {
             match self.registry.cluster.get::<ObjectList<Pod>>(&path).await {
-                Err(fault) if fault.is_passing() && retries.failing_for() < STUCK_AFTER => {
-                    sleep(retries.after(&fault).min(STUCK_AFTER / 4)).await;
+                Err(error) if error.is_passing() && retries.failing_for() < STUCK_AFTER => {
+                    sleep(retries.after(&error).min(STUCK_AFTER / 4)).await;
                 }
                 listed => return Ok(listed?.items),
             }
@@ -129,7 +129,7 @@ impl Backend for Pods {
             let trouble = match left {
                 Ok(left) if left.is_empty() => return Ok(()),
                 Ok(left) => describe_left(&left),
-                Err(fault) => format!("pods of this run may be left, as the cluster cannot list them ({fault})"),
+                Err(error) => format!("pods of this run may be left, as the cluster cannot list them ({error})"),
             };
             let (kubectl, selector) = (self.registry.cluster.kubectl(), self.registry.selector());
             Err(format!("{}. To remove them: {kubectl} delete pods -l {selector}", printable(&trouble)))

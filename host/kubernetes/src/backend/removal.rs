@@ -9,14 +9,14 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
-    log::Log,
+    log::LogCopy,
     registry::{Mailbox, Message, Registry, Removal},
 };
 use crate::{
     cluster::Retries,
-    fault::Fault,
     observe::{Verdict, snapshot, task_container},
     pod::status::{has_ended, is_running, is_terminated, statuses},
+    request_error::RequestError,
     tracker::Tracker,
 };
 
@@ -42,7 +42,7 @@ pub(super) struct RunPod {
     pub tracker: Tracker,
     /// Whose log is kept.
     pub container: Option<String>,
-    log: Log,
+    log: LogCopy,
     /// Whether the log is complete, or cannot be had.
     log_settled: bool,
     stop_seconds: u64,
@@ -63,7 +63,7 @@ pub(super) fn deliver(registry: &Arc<Registry>, pod: Arc<Pod>) {
 impl RunPod {
     pub(super) fn new(registry: Arc<Registry>, name: &str, stop_seconds: Option<u64>, mailbox: Mailbox) -> Self {
         Self {
-            log: Log::new(registry.cluster.clone(), name, registry.logs.of(name)),
+            log: LogCopy::new(registry.cluster.clone(), name, registry.logs.of(name)),
             registry,
             name: name.to_owned(),
             mailbox,
@@ -74,7 +74,7 @@ impl RunPod {
         }
     }
 
-    async fn read(&mut self) -> Result<(), Fault> {
+    async fn read(&mut self) -> Result<(), RequestError> {
         match self.registry.cluster.find_pod(&self.name).await?.filter(|pod| self.registry.owns(pod)) {
             Some(pod) => _ = self.tracker.see(Arc::new(pod)),
             None => self.tracker.see_missing(),
@@ -86,14 +86,14 @@ impl RunPod {
         let mut retries = Retries::default();
         while may_exist && self.tracker.last().is_none() {
             match self.read().await {
-                Err(fault) if fault.is_passing() => self.pause(&mut retries, &fault).await,
+                Err(error) if error.is_passing() => self.pause(&mut retries, &error).await,
                 _ => break,
             }
         }
         self.keep_log().await;
         self.follow_log();
-        if let Err(fault) = self.delete().await {
-            tracing::warn!("cannot delete the pod {}: {}", self.name, printable(&fault.to_string()));
+        if let Err(error) = self.delete().await {
+            tracing::warn!("cannot delete the pod {}: {}", self.name, printable(&error.to_string()));
         }
         self.log.finish().await;
         self.retire().await;
@@ -115,7 +115,7 @@ impl RunPod {
         self.mailbox.removal.send_replace(Removal::Done);
     }
 
-    async fn delete(&mut self) -> Result<(), Fault> {
+    async fn delete(&mut self) -> Result<(), RequestError> {
         let Some(pod) = self.tracker.present() else { return Ok(()) };
         if !has_ended(pod) && self.stop_seconds > 0 {
             self.request_deletion(self.stop_seconds).await?;
@@ -130,7 +130,7 @@ impl RunPod {
         Ok(())
     }
 
-    async fn request_deletion(&mut self, grace_seconds: u64) -> Result<(), Fault> {
+    async fn request_deletion(&mut self, grace_seconds: u64) -> Result<(), RequestError> {
         let path = self.registry.cluster.pod_path(&self.name);
         let mut retries = Retries::default();
         while let Some(pod) = self.tracker.present() {
@@ -138,14 +138,14 @@ impl RunPod {
             match self.registry.cluster.delete(&path, &options).await {
                 Ok(reply) if is_held(&reply) => break,
                 Ok(_) => self.tracker.see_missing(),
-                Err(fault) if fault.code() == Some(404) => self.tracker.see_missing(),
+                Err(error) if error.code() == Some(404) => self.tracker.see_missing(),
                 // Another pod has the name now, or a write came between.
-                Err(fault) if fault.code() == Some(409) => {
-                    self.pause(&mut retries, &fault).await;
+                Err(error) if error.code() == Some(409) => {
+                    self.pause(&mut retries, &error).await;
                     self.read().await.ok();
                 }
-                Err(fault) if fault.is_passing() => self.pause(&mut retries, &fault).await,
-                Err(fault) => return Err(fault),
+                Err(error) if error.is_passing() => self.pause(&mut retries, &error).await,
+                Err(error) => return Err(error),
             }
         }
         self.mailbox.removal.send_replace(Removal::Working);
@@ -164,9 +164,9 @@ impl RunPod {
         true
     }
 
-    async fn pause(&self, retries: &mut Retries, fault: &Fault) {
-        tracing::debug!(pod = self.name, "the removal is held up: {fault}");
-        let wake = Instant::now() + retries.after(fault);
+    async fn pause(&self, retries: &mut Retries, error: &RequestError) {
+        tracing::debug!(pod = self.name, "the removal is held up: {error}");
+        let wake = Instant::now() + retries.after(error);
         let stuck = Instant::now() + STUCK_AFTER.saturating_sub(retries.failing_for());
         if stuck < wake {
             tokio::time::sleep_until(stuck).await;
@@ -203,8 +203,8 @@ impl RunPod {
         let (mut retries, mut failures, mut wasted) = (Retries::default(), 0, Duration::ZERO);
         while let Some(pod) = self.tracker.present().filter(|_| !self.log_settled).cloned() {
             let start = Instant::now();
-            let fault = match self.log.fetch(&container).await {
-                Err(fault) if fault.is_passing() => fault,
+            let error = match self.log.fetch(&container).await {
+                Err(error) if error.is_passing() => error,
                 // A container that never started has no log, and says so with a 400.
                 Ok(()) | Err(_) => {
                     let is_over = statuses(&pod).any(|status| status.name == container && is_terminated(status));
@@ -213,14 +213,14 @@ impl RunPod {
                 }
             };
             let took = start.elapsed();
-            if fault.code() != Some(429) && self.read().await.is_ok() {
+            if error.code() != Some(429) && self.read().await.is_ok() {
                 (failures, wasted) = (failures + 1, wasted + took);
             }
             if failures >= LOG_TRIES || wasted > LOG_PATIENCE {
-                tracing::warn!("cannot keep the log of the pod {}: {}", self.name, printable(&fault.to_string()));
+                tracing::warn!("cannot keep the log of the pod {}: {}", self.name, printable(&error.to_string()));
                 self.log_settled = true;
             } else {
-                self.pause(&mut retries, &fault).await;
+                self.pause(&mut retries, &error).await;
             }
         }
         self.mailbox.removal.send_replace(Removal::Working);

@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::{Cluster, Error, Retries, rights};
 use crate::{
-    fault::Fault,
     pod,
     refusal::{self, Sorted, Sorter},
+    request_error::RequestError,
 };
 
 /// The name of the pod, and of its run, in a dry run.
@@ -42,8 +42,8 @@ impl Cluster {
     /// False if a dry run shows that the pod can never be created. A full quota or a sick server does not.
     pub async fn admits(&self, pod: &Value) -> bool {
         let path = self.path("pods?dryRun=All");
-        let Err(fault) = Retries::briefly(|| self.post(&path, pod)).await else { return true };
-        !matches!(Sorter::default().sort(&fault, Instant::now()), Sorted::Refused(Refusal::Failed(_)))
+        let Err(error) = Retries::briefly(|| self.post(&path, pod)).await else { return true };
+        !matches!(Sorter::default().sort(&error, Instant::now()), Sorted::Refused(Refusal::Failed(_)))
     }
 
     async fn check_namespace(&self) -> Result<(), Error> {
@@ -53,12 +53,12 @@ impl Cluster {
                 Err(Error::NamespaceTerminating(self.namespace().into()))
             }
             Ok(_) => Ok(()),
-            Err(Fault::Rejected(rejection)) if rejection.reason == "NotFound" => {
+            Err(RequestError::Rejected(rejection)) if rejection.reason == "NotFound" => {
                 Err(Error::NoNamespace(self.namespace().into()))
             }
             // Many users may work in a namespace that they may not read.
-            Err(fault) if matches!(fault.code(), Some(403 | 408 | 429 | 500..)) => Ok(()),
-            Err(fault) => Err(self.error(&fault)),
+            Err(error) if matches!(error.code(), Some(403 | 408 | 429 | 500..)) => Ok(()),
+            Err(error) => Err(self.error(&error)),
         }
     }
 
@@ -70,30 +70,30 @@ impl Cluster {
                 Ok(lacking.map(|lacking| format!("retrial cannot always say why a pod waits: {lacking}")))
             }
             // Whoever is logged in may ask about their own rights.
-            Err(fault) if fault.code() == Some(401) || fault.to_string().contains("\"system:anonymous\"") => {
+            Err(error) if error.code() == Some(401) || error.to_string().contains("\"system:anonymous\"") => {
                 Err(Error::Credentials { server: self.server().into(), why: "it does not know who you are".into() })
             }
-            Err(fault) => Ok(Some(format!("your rights in the cluster were not checked: {fault}"))),
+            Err(error) => Ok(Some(format!("your rights in the cluster were not checked: {error}"))),
         }
     }
 
     async fn check_pod(&self, group: &Group, pod: &Value, retries: &mut Retries) -> Result<Option<String>, Error> {
         let (task, path) = (&group.name, self.path("pods?dryRun=All&fieldValidation=Strict"));
         while retries.count() < MOST_REFUSALS {
-            let Err(fault) = self.post(&path, pod).await else { return Ok(None) };
-            match Sorter::default().sort(&fault, Instant::now()) {
+            let Err(error) = self.post(&path, pod).await else { return Ok(None) };
+            match Sorter::default().sort(&error, Instant::now()) {
                 Sorted::Exists => return Ok(None),
-                Sorted::Refused(Refusal::Fatal(_)) => return Err(self.error(&fault)),
+                Sorted::Refused(Refusal::Fatal(_)) => return Err(self.error(&error)),
                 Sorted::Refused(Refusal::Failed(failure)) => {
                     let why = failure.message.unwrap_or_default();
-                    return match malformed(&fault) {
+                    return match malformed(&error) {
                         Some(why) => Err(Error::InvalidPod { task: printable(task).into_owned(), why }),
                         // The cluster's policy is a failure like any other, for the strategy to judge.
                         None => Ok(Some(format!("the cluster is likely to refuse task `{task}`: {why}"))),
                     };
                 }
                 Sorted::Refused(Refusal::Passing(PassingRefusal { cause, message, .. })) => {
-                    let pause = retries.after(&fault);
+                    let pause = retries.after(&error);
                     if retries.count() == MOST_REFUSALS || pause.as_secs() > 5 {
                         return Ok(Some(format!("not every `pod` was checked in advance: {message}")));
                     }
@@ -115,8 +115,8 @@ fn trial_pod(group: &Arc<Group>) -> Result<Value, Error> {
 }
 
 /// What the server says of the pod's fields, if it is these that it refuses.
-fn malformed(fault: &Fault) -> Option<String> {
-    let Fault::Rejected(rejection) = fault else { return None };
+fn malformed(error: &RequestError) -> Option<String> {
+    let RequestError::Rejected(rejection) = error else { return None };
     let preambles = ["cannot be handled as a Pod: ", "strict decoding error: ", "\" is invalid: "];
     let message = rejection.message.as_str();
     let gist = preambles.iter().fold(message, |rest, preamble| rest.split_once(preamble).map_or(rest, |split| split.1));

@@ -1,6 +1,6 @@
 //! The client's configuration for one context of a kubeconfig.
 //!
-//! kube can make one too, but it ends on a `NO_PROXY` that kubectl reads, and cannot be told to leave that alone.
+//! kube can make one too, but it fails on a `NO_PROXY` that kubectl accepts, and cannot be told to leave that alone.
 
 use std::error::Error;
 

@@ -8,7 +8,7 @@ use retrial_core::case::LOG_TAIL;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Cluster, Retries, check_name, request::within};
-use crate::fault::Fault;
+use crate::request_error::RequestError;
 
 /// How long a decision may be held up for the end of a log.
 pub(crate) const TAIL_TIME: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ impl Cluster {
         check_name("pod", pod).and(check_name("container", container)).ok()?;
         let (mut best, mut deadline) = (None, Instant::now() + TAIL_TIME);
         for lines in [USUAL_LINES, LOG_TAIL] {
-            // A low rate must not cost a strategy its log. Retries get no more time, since a dead node fails them all.
+            // The wait for the rate limit is added to the deadline. Retries get no more time, since a dead node fails them all.
             deadline += self.pace.backlog();
             let read = timeout_at(deadline, Retries::briefly(|| self.last_lines(pod, container, lines)));
             let Ok(Ok(Some(tail))) = read.await else { break };
@@ -38,7 +38,7 @@ impl Cluster {
         best.map(|tail| tail.text())
     }
 
-    async fn last_lines(&self, pod: &str, container: &str, lines: usize) -> Result<Option<Tail>, Fault> {
+    async fn last_lines(&self, pod: &str, container: &str, lines: usize) -> Result<Option<Tail>, RequestError> {
         let mut stream = self.log_stream(pod, container, &format!("tailLines={lines}"), SILENCE).await?;
         let mut tail = Tail::default();
         while let Some(chunk) = stream.next().await? {
@@ -48,12 +48,18 @@ impl Cluster {
     }
 
     /// A container's whole log. With `follow` it ends only when the container does.
-    pub(crate) async fn log(&self, pod: &str, container: &str, follow: bool) -> Result<LogStream, Fault> {
+    pub(crate) async fn log(&self, pod: &str, container: &str, follow: bool) -> Result<LogStream, RequestError> {
         let silence = if follow { Duration::MAX } else { SILENCE };
         self.log_stream(pod, container, &format!("follow={follow}"), silence).await
     }
 
-    async fn log_stream(&self, pod: &str, container: &str, query: &str, silence: Duration) -> Result<LogStream, Fault> {
+    async fn log_stream(
+        &self,
+        pod: &str,
+        container: &str,
+        query: &str,
+        silence: Duration,
+    ) -> Result<LogStream, RequestError> {
         let path = self.path(&format!("pods/{pod}/log?container={container}&{query}"));
         // The head of a followed log is held back until there is a first line.
         let body = self.open(silence, &path).await?;
@@ -71,7 +77,7 @@ pub(crate) struct LogStream {
 
 impl LogStream {
     /// The next piece; none at the end.
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Fault> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, RequestError> {
         let frame = within(self.silence, async { Ok(self.body.frame().await.transpose()?) }).await?;
         let chunk = frame.map(|frame| frame.into_data().map(Vec::from).unwrap_or_default());
         if std::mem::take(&mut self.fresh) {

@@ -23,7 +23,7 @@ use serde_json::Value;
 pub(crate) use self::log::{LogStream, TAIL_TIME, Tail};
 use self::pace::Pace;
 pub use self::request::{Retries, within};
-use crate::fault::Fault;
+use crate::request_error::RequestError;
 
 /// Which cluster and namespace to use. What is left out is found as kubectl finds it.
 #[derive(Debug, Clone, Default)]
@@ -114,7 +114,7 @@ impl Cluster {
         Self { connection: connection.into(), namespace: namespace.into(), pace: Pace::new(None).into() }
     }
 
-    /// A client that, with all that are made from it, sends at most so many requests a second.
+    /// A client that sends at most so many requests a second. Its clones share that rate.
     pub fn paced(&self, per_second: Option<NonZero<u32>>) -> Self {
         Self { pace: Pace::new(per_second).into(), ..self.clone() }
     }
@@ -138,9 +138,9 @@ impl Cluster {
     pub async fn pod(&self, name: &str) -> Result<Value, Error> {
         check_name("pod", name)?;
         let path = self.pod_path(name);
-        Retries::briefly(|| self.get(&path)).await.map_err(|fault| match fault.code() {
+        Retries::briefly(|| self.get(&path)).await.map_err(|error| match error.code() {
             Some(404) => Error::NoPod { name: name.into(), namespace: self.namespace().into() },
-            _ => self.error(&fault),
+            _ => self.error(&error),
         })
     }
 
@@ -174,19 +174,19 @@ impl Cluster {
         format!("kubectl{}{} -n {}", kubeconfig.unwrap_or_default(), context.unwrap_or_default(), self.namespace())
     }
 
-    /// The fault as an error for people, which names the cluster and the cure.
-    pub fn error(&self, fault: &Fault) -> Error {
-        let (server, why) = (self.server().to_owned(), printable(&fault.to_string()).into_owned());
-        match fault {
-            Fault::Unreachable(_) if why.contains("peer certificate") => Error::Certificate { server, why },
-            Fault::Unreachable(_) | Fault::NoReply(_) => Error::Unreachable { server, why },
-            Fault::Rejected(rejection) if rejection.code != 401 => Error::Refused { server, why },
-            Fault::Rejected(_) | Fault::NoCredentials(_) => Error::Credentials { server, why },
+    /// The error in words for people, which names the cluster and the cure.
+    pub fn error(&self, error: &RequestError) -> Error {
+        let (server, why) = (self.server().to_owned(), printable(&error.to_string()).into_owned());
+        match error {
+            RequestError::Unreachable(_) if why.contains("peer certificate") => Error::Certificate { server, why },
+            RequestError::Unreachable(_) | RequestError::NoReply(_) => Error::Unreachable { server, why },
+            RequestError::Rejected(rejection) if rejection.code != 401 => Error::Refused { server, why },
+            RequestError::Rejected(_) | RequestError::NoCredentials(_) => Error::Credentials { server, why },
         }
     }
 }
 
-/// Names go into paths of requests, so nothing else may pass for one.
+/// Names go into paths of requests, so anything but a valid name is refused.
 fn check_name(kind: &'static str, name: &str) -> Result<(), Error> {
     if is_subdomain(name) { Ok(()) } else { Err(Error::BadName { kind, name: printable(name).into_owned() }) }
 }

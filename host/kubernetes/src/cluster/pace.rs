@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::locked;
 
-/// The rate of so long may be spent at once, as the built-in controller has 30 requests to its 20 a second.
+/// A burst may spend the requests of this much time. The built-in controller's burst is 30, at 20 a second.
 const BURST: Duration = Duration::from_millis(1500);
 
 pub(super) struct Pace {

@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Cluster, config};
-use crate::fault::{Fault, Rejection};
+use crate::request_error::{Rejection, RequestError};
 
 const READ_TIME: Duration = Duration::from_secs(15);
 /// The server gives up on a write after 34 s. We wait longer, so that a create cannot land after we have given up.
@@ -35,33 +35,33 @@ impl Cluster {
     }
 
     /// Reads the object or list at a path.
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RequestError> {
         self.exchange(READ_TIME, Method::GET, path, None).await
     }
 
     /// Creates an object, and returns it as the server has it.
-    pub async fn post(&self, path: &str, body: &Value) -> Result<Value, Fault> {
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value, RequestError> {
         self.post_as(path, body).await
     }
 
-    pub(crate) async fn post_as<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, Fault> {
+    pub(crate) async fn post_as<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, RequestError> {
         self.exchange(WRITE_TIME, Method::POST, path, Some(body)).await
     }
 
     /// Sends a merge patch. For pods it is a strategic one, which can take a single finalizer out of a list.
-    pub async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, Fault> {
+    pub async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, RequestError> {
         self.exchange(WRITE_TIME, Method::PATCH, path, Some(patch)).await
     }
 
     /// Deletes the object at a path.
-    pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, Fault> {
+    pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, RequestError> {
         self.exchange(READ_TIME, Method::DELETE, path, Some(options)).await
     }
 
     /// The pod of this name, if there is one.
-    pub async fn find_pod(&self, name: &str) -> Result<Option<Pod>, Fault> {
+    pub async fn find_pod(&self, name: &str) -> Result<Option<Pod>, RequestError> {
         match self.get(&self.pod_path(name)).await {
-            Err(fault) if fault.code() == Some(404) => Ok(None),
+            Err(error) if error.code() == Some(404) => Ok(None),
             found => found.map(Some),
         }
     }
@@ -72,27 +72,28 @@ impl Cluster {
         method: Method,
         path: &str,
         body: Option<&Value>,
-    ) -> Result<T, Fault> {
+    ) -> Result<T, RequestError> {
         let fetch = || async { Ok(self.send(method.clone(), path, body).await?.collect_bytes().await?) };
         let reply = self.in_turn(limit, fetch).await?;
-        serde_json::from_slice(&reply).map_err(|why| Fault::NoReply(format!("the reply is not Kubernetes' ({why})")))
+        serde_json::from_slice(&reply)
+            .map_err(|why| RequestError::NoReply(format!("the reply is not Kubernetes' ({why})")))
     }
 
     /// Gets the body of a good reply, unread.
-    pub(super) async fn open(&self, limit: Duration, path: &str) -> Result<Body, Fault> {
+    pub(super) async fn open(&self, limit: Duration, path: &str) -> Result<Body, RequestError> {
         self.in_turn(limit, || self.send(Method::GET, path, None)).await
     }
 
     /// Makes a request at the client's pace, and once more if the credentials have expired.
     ///
-    /// The wait for a turn is outside the time limit, or a long line would pass for a silent server.
-    async fn in_turn<T, F>(&self, limit: Duration, request: impl Fn() -> F) -> Result<T, Fault>
+    /// The wait for a turn is outside the time limit, or a long queue would be taken for a server that does not answer.
+    async fn in_turn<T, F>(&self, limit: Duration, request: impl Fn() -> F) -> Result<T, RequestError>
     where
-        F: Future<Output = Result<T, Fault>>,
+        F: Future<Output = Result<T, RequestError>>,
     {
         self.pace.wait().await;
         match within(limit, request()).await {
-            Err(fault) if fault.code() == Some(401) => {
+            Err(error) if error.code() == Some(401) => {
                 self.pace.wait().await;
                 within(limit, self.renew_credentials().then(|()| request())).await
             }
@@ -101,7 +102,7 @@ impl Cluster {
     }
 
     // Not by `Client::request`, which drops the headers of an error and with them `Retry-After`.
-    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, Fault> {
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, RequestError> {
         let kind = match method {
             Method::PATCH if path.starts_with("/api/") => "application/strategic-merge-patch+json",
             Method::PATCH => "application/merge-patch+json",
@@ -118,10 +119,16 @@ impl Cluster {
         if head.status.is_success() {
             return Ok(body);
         }
-        // Without its words a full quota would pass for a pod that is forbidden for good.
-        let words = Limited::new(body, LONGEST_ERROR).collect().await.map_err(|why| Fault::NoReply(why.to_string()))?;
+        // The body is needed: a 403 alone does not tell a full quota from a forbidden pod.
+        let words =
+            Limited::new(body, LONGEST_ERROR).collect().await.map_err(|why| RequestError::NoReply(why.to_string()))?;
         let retry_after = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-        Err(Fault::Rejected(Rejection::read(head.status.as_u16(), retry_after, &words.to_bytes(), Timestamp::now())))
+        Err(RequestError::Rejected(Rejection::read(
+            head.status.as_u16(),
+            retry_after,
+            &words.to_bytes(),
+            Timestamp::now(),
+        )))
     }
 
     /// Reads the kubeconfig again and reruns its credential plugin. If that fails, the next 401 tells.
@@ -142,8 +149,11 @@ impl Cluster {
 }
 
 /// Gives up on a request that takes longer than `limit`.
-pub async fn within<T>(limit: Duration, request: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let silence = |_| Fault::NoReply(format!("nothing came within {}", duration::show(limit)));
+pub async fn within<T>(
+    limit: Duration,
+    request: impl Future<Output = Result<T, RequestError>>,
+) -> Result<T, RequestError> {
+    let silence = |_| RequestError::NoReply(format!("nothing came within {}", duration::show(limit)));
     timeout(limit, request).await.map_err(silence)?
 }
 
@@ -156,32 +166,33 @@ pub struct Retries {
 
 impl Retries {
     /// Tries a request a few times, for a user who is waiting for the answer.
-    pub async fn briefly<T, F>(mut request: impl FnMut() -> F) -> Result<T, Fault>
+    pub async fn briefly<T, F>(mut request: impl FnMut() -> F) -> Result<T, RequestError>
     where
-        F: Future<Output = Result<T, Fault>>,
+        F: Future<Output = Result<T, RequestError>>,
     {
         const PATIENCE: Duration = Duration::from_secs(20);
         let (mut retries, start) = (Self::default(), Instant::now());
         loop {
-            let fault = match request().await {
-                Err(fault) if fault.is_passing() => fault,
+            let error = match request().await {
+                Err(error) if error.is_passing() => error,
                 result => return result,
             };
-            let tries = if matches!(fault, Fault::Unreachable(_) | Fault::NoCredentials(_)) { 2 } else { 7 };
-            let pause = retries.after(&fault);
+            let tries =
+                if matches!(error, RequestError::Unreachable(_) | RequestError::NoCredentials(_)) { 2 } else { 7 };
+            let pause = retries.after(&error);
             if retries.count >= tries || start.elapsed() + pause > PATIENCE {
-                return Err(fault);
+                return Err(error);
             }
             sleep(pause).await;
         }
     }
 
     /// Notes a failed try, and says how long to pause.
-    pub fn after(&mut self, fault: &Fault) -> Duration {
+    pub fn after(&mut self, error: &RequestError) -> Duration {
         let pause = duration::doubled(Duration::from_millis(100), self.count, Duration::from_secs(10));
         self.count = self.count.saturating_add(1);
         self.first.get_or_insert_with(Instant::now);
-        pause.mul_f64(0.5 + fastrand::f64() / 2.0).max(fault.retry_after().unwrap_or_default())
+        pause.mul_f64(0.5 + fastrand::f64() / 2.0).max(error.retry_after().unwrap_or_default())
     }
 
     /// How many tries have failed.

@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use serde_json::json;
 
 use super::{Cluster, Error, Retries, quoted};
-use crate::fault::Fault;
+use crate::request_error::RequestError;
 
 /// Verbs on a resource, as in a rule of a Role.
 #[expect(missing_docs, reason = "the fields are those of a rule")]
@@ -39,7 +39,7 @@ pub fn describe(lacking: &[Lack]) -> String {
 
 impl Cluster {
     /// Those of `rights` that the user lacks in one namespace, or in all.
-    pub async fn lacking(&self, rights: &[Right], namespace: Option<&str>) -> Result<Vec<Lack>, Fault> {
+    pub async fn lacking(&self, rights: &[Right], namespace: Option<&str>) -> Result<Vec<Lack>, RequestError> {
         let mut lacking = Vec::new();
         for right in rights {
             let allowed = try_join_all(right.verbs.iter().map(|verb| self.may(verb, right, namespace))).await?;
@@ -53,7 +53,7 @@ impl Cluster {
     }
 
     /// The error that names those of `rights` that the user lacks, and the commands that grant them.
-    pub(super) async fn rights_error(&self, rights: &[Right]) -> Result<Option<Error>, Fault> {
+    pub(super) async fn rights_error(&self, rights: &[Right]) -> Result<Option<Error>, RequestError> {
         let lacking = self.lacking(rights, Some(self.namespace())).await?;
         if lacking.is_empty() {
             return Ok(None);
@@ -74,7 +74,7 @@ impl Cluster {
         }))
     }
 
-    async fn may(&self, verb: &str, right: &Right, namespace: Option<&str>) -> Result<bool, Fault> {
+    async fn may(&self, verb: &str, right: &Right, namespace: Option<&str>) -> Result<bool, RequestError> {
         let (resource, subresource) = right.resource.split_once('/').unwrap_or((right.resource, ""));
         let review = json!({"spec": {"resourceAttributes": {
             "namespace": namespace, "group": right.group, "name": right.name,

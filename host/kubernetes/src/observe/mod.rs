@@ -183,7 +183,7 @@ impl Observation {
     }
 
     /// Takes in the pod's latest warning Event, which says why it waits where the status is silent.
-    /// The Event is forgotten when the pod moves on. So it is after a `Pulling` Event, the only sign
+    /// The Event is forgotten when the pod moves on. A `Pulling` Event counts as that, since it is the only sign
     /// that the volumes are mounted for as long as a pull lasts.
     #[must_use]
     pub fn with_event(&self, reason: &str, message: &str, now: Timestamp) -> Self {

@@ -27,7 +27,7 @@ impl Observation {
             return Some(in_time.map_or_else(|| view.interrupted_by(stop), |ending| ending.verdict));
         }
         if let Some((verdict, since)) = &self.provisional {
-            return (self.is_past_recall(view) || timers.is_over(*since, PHASE_LAG)).then(|| verdict.clone());
+            return (self.is_ended_or_deleted(view) || timers.is_over(*since, PHASE_LAG)).then(|| verdict.clone());
         }
         if ending.is_none() && self.awaits_last_status(view, timers) {
             return None;
@@ -38,14 +38,15 @@ impl Observation {
         let Some(ending) = ending else { return by_phase(view) };
         // The kubelet may report the containers that it stopped before it says why, which it does
         // with the phase. It stops them all, so one that still runs shows an ordinary end.
-        if !self.is_past_recall(view) && !view.has_running_container() && !timers.is_over(timers.now(), PHASE_LAG) {
+        if !self.is_ended_or_deleted(view) && !view.has_running_container() && !timers.is_over(timers.now(), PHASE_LAG)
+        {
             self.provisional = Some((ending.verdict, timers.now()));
             return None;
         }
         Some(ending.verdict)
     }
 
-    fn is_past_recall(&self, view: &View) -> bool {
+    fn is_ended_or_deleted(&self, view: &View) -> bool {
         view.is_terminal() || self.deletion.is_some()
     }
 
@@ -57,12 +58,12 @@ impl Observation {
 
     /// The failure of a pod that was refused or removed, unless its containers had ended by then.
     fn interruption(&self, view: &View, ending: Option<&Ending>) -> Option<Failure> {
-        let warning = self.warning.as_ref().filter(|_| self.is_past_recall(view));
+        let warning = self.warning.as_ref().filter(|_| self.is_ended_or_deleted(view));
         let starts = [warning.and_then(|warning| warning.at), self.deletion.as_ref().map(|deletion| deletion.began)];
         if disruption::came_first(ending.and_then(|ending| ending.at), starts.into_iter().flatten().min()) {
             return None;
         }
-        // A bare deletion does not explain a kill for memory, as a named disruption may.
+        // A kill for memory outranks a deletion that gives no reason, but not a disruption that has one.
         let deleted = self.deletion.is_some() && !ending.is_some_and(Ending::is_for_memory);
         let named = disruption::by_pod_reason(view).or_else(|| warning.map(Warning::failure));
         named.or_else(|| deleted.then(disruption::deleted))

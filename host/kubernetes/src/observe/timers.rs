@@ -30,12 +30,12 @@ impl Timers {
         self.next
     }
 
-    /// Whether a wait for better news is over. It is, if no news can come.
+    /// Whether a wait for a later state is over. It always is if the pod will not be observed again.
     pub(super) fn is_over(&mut self, since: Timestamp, wait: Duration) -> bool {
         !self.running || self.has_run_out(since, wait)
     }
 
-    /// Whether a time limit has passed. One look alone never shows that.
+    /// Whether a time limit has passed. It never has if the pod is observed only once.
     pub(super) fn has_run_out(&mut self, since: Timestamp, limit: Duration) -> bool {
         let Some(end) = since.checked_add(limit).ok().filter(|_| self.running) else { return false };
         if end > self.now {

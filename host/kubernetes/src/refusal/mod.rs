@@ -14,7 +14,7 @@ use retrial_core::{
 };
 use retrial_engine::backend::{Obstacle, PassingRefusal, Refusal};
 
-use crate::fault::{Fault, Rejection};
+use crate::request_error::{Rejection, RequestError};
 
 /// How long a service account may be missing: that of a new namespace comes a moment after it.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -37,16 +37,20 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
-    /// What `fault`, met at `now`, means for the launch.
-    pub(crate) fn sort(&mut self, fault: &Fault, now: Instant) -> Sorted {
-        Sorted::Refused(match fault {
-            Fault::Rejected(rejection) if rejection.reason == "AlreadyExists" && !is_denial(rejection) => {
+    /// What `error`, met at `now`, means for the launch.
+    pub(crate) fn sort(&mut self, error: &RequestError, now: Instant) -> Sorted {
+        Sorted::Refused(match error {
+            RequestError::Rejected(rejection) if rejection.reason == "AlreadyExists" && !is_denial(rejection) => {
                 return Sorted::Exists;
             }
-            Fault::Rejected(rejection) => self.sort_rejection(rejection, now),
-            Fault::Unreachable(why) => passing(Obstacle::Unavailable, format!("cannot reach the cluster: {why}")),
-            Fault::NoCredentials(why) => passing(Obstacle::Unavailable, format!("cannot get credentials: {why}")),
-            Fault::NoReply(why) => passing(Obstacle::NoReply, format!("no reply from the cluster: {why}")),
+            RequestError::Rejected(rejection) => self.sort_rejection(rejection, now),
+            RequestError::Unreachable(why) => {
+                passing(Obstacle::Unavailable, format!("cannot reach the cluster: {why}"))
+            }
+            RequestError::NoCredentials(why) => {
+                passing(Obstacle::Unavailable, format!("cannot get credentials: {why}"))
+            }
+            RequestError::NoReply(why) => passing(Obstacle::NoReply, format!("no reply from the cluster: {why}")),
         })
     }
 

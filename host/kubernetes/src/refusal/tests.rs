@@ -1,10 +1,10 @@
 use super::*;
 
-fn rejected(code: u16, reason: &str, message: &str) -> Fault {
-    Fault::Rejected(Rejection { code, reason: reason.into(), message: message.into(), retry_after: None })
+fn rejected(code: u16, reason: &str, message: &str) -> RequestError {
+    RequestError::Rejected(Rejection { code, reason: reason.into(), message: message.into(), retry_after: None })
 }
 
-fn forbidden(pod: &str, cause: &str) -> Fault {
+fn forbidden(pod: &str, cause: &str) -> RequestError {
     rejected(403, "Forbidden", &format!("pods \"{pod}\" is forbidden: {cause}"))
 }
 
@@ -21,8 +21,8 @@ fn kind(sorted: Sorted) -> String {
 }
 
 #[track_caller]
-fn check(fault: Fault, expected: &str) {
-    assert_eq!(kind(Sorter::default().sort(&fault, Instant::now())), expected, "{fault:?}");
+fn check(error: RequestError, expected: &str) {
+    assert_eq!(kind(Sorter::default().sort(&error, Instant::now())), expected, "{error:?}");
 }
 
 #[test]
@@ -71,8 +71,8 @@ fn other_errors_are_sorted_by_their_status() {
     check(rejected(422, "Invalid", "Pod \"a\" is invalid"), "never");
     check(rejected(500, "InternalError", "failed calling webhook \"w\""), "Unavailable");
     check(rejected(504, "Timeout", "request did not complete"), "NoReply");
-    check(Fault::NoReply("connection closed".into()), "NoReply");
-    check(Fault::Unreachable("connection refused".into()), "Unavailable");
+    check(RequestError::NoReply("connection closed".into()), "NoReply");
+    check(RequestError::Unreachable("connection refused".into()), "Unavailable");
 }
 
 #[test]
@@ -95,5 +95,5 @@ fn the_wait_that_the_server_asks_for_is_passed_on() {
         message: "429 Too Many Requests: later".into(),
         retry_after: Some(Duration::from_secs(4)),
     });
-    assert_eq!(Sorter::default().sort(&Fault::Rejected(rejection), Instant::now()), Sorted::Refused(expected));
+    assert_eq!(Sorter::default().sort(&RequestError::Rejected(rejection), Instant::now()), Sorted::Refused(expected));
 }

@@ -8,9 +8,9 @@ use k8s_openapi::api::core::v1::{Event, Pod};
 use retrial_core::units::duration;
 
 use crate::{
-    fault::Fault,
     observe::{Observation, Verdict},
     pod::status::{is_running, statuses},
+    request_error::RequestError,
 };
 
 /// Most pods start sooner than this, and cost no request.
@@ -69,7 +69,7 @@ impl EventReads {
     /// Takes in a list that was asked for at `asked_at`, and gives its [`relevant`] Events if it could be read.
     pub(super) fn take(
         &mut self,
-        listed: Result<Vec<Event>, Fault>,
+        listed: Result<Vec<Event>, RequestError>,
         asked_at: Timestamp,
         now: Timestamp,
     ) -> Option<Vec<(String, String)>> {
@@ -77,7 +77,7 @@ impl EventReads {
         if self.doubts_the_success() && self.due.is_some_and(|due| asked_at < due) {
             return None;
         }
-        self.is_forbidden = listed.as_ref().is_err_and(|fault| !fault.is_passing());
+        self.is_forbidden = listed.as_ref().is_err_and(|error| !error.is_passing());
         (self.due, self.reads) = (None, self.reads.saturating_add(1));
         if self.doubts_the_success() {
             let is_all = |events: &Vec<Event>| !may_lack_an_eviction(events) || self.reads >= READS_OF_A_LATE_KUBELET;

@@ -20,8 +20,8 @@ use retrial_core::{
 
 use self::events::EventReads;
 use crate::{
-    fault::Fault,
     observe::{Observation, Rules, Verdict, observe, observe_watched, vanished},
+    request_error::RequestError,
 };
 
 /// All that is known of one pod.
@@ -65,7 +65,7 @@ pub struct Reading {
     pub(crate) request: ReadRequest,
     /// The pod, if it was asked for and is there.
     pub pod: Option<Pod>,
-    pub(crate) events: Option<Result<Vec<Event>, Fault>>,
+    pub(crate) events: Option<Result<Vec<Event>, RequestError>>,
 }
 
 impl Tracker {

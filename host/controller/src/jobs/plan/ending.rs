@@ -18,7 +18,7 @@ use crate::jobs::{
 const STRATEGY_FINISH: &str = "StrategyFinish";
 
 /// How a Job is going to end.
-pub(super) struct Ending {
+pub(super) struct JobEnding {
     succeeds: bool,
     reason: String,
     message: String,
@@ -26,7 +26,7 @@ pub(super) struct Ending {
     is_patient: bool,
 }
 
-impl Ending {
+impl JobEnding {
     pub(super) fn of(input: &PlanInput, tally: &Tally) -> Option<Self> {
         let mut ending = match input.job.target() {
             Some(target) => {
@@ -58,10 +58,10 @@ impl Ending {
     }
 }
 
-/// In the order of the built-in controller, with the strategy's word after the Job's own.
-fn failure(input: &PlanInput, tally: &Tally) -> Option<Ending> {
+/// Why the Job fails. The built-in controller's reasons come first and in its order, and then the strategy's.
+fn failure(input: &PlanInput, tally: &Tally) -> Option<JobEnding> {
     let job = input.job;
-    let fail = |reason: &str, message: &str| Some(Ending::new(false, reason, message));
+    let fail = |reason: &str, message: &str| Some(JobEnding::new(false, reason, message));
     let lost = tally.failed_indexes.len() + tally.given_up.len();
     if let Some(path) = &job.unsupported {
         let mut field = path.rsplit('.').next().unwrap_or(path).chars().filter(char::is_ascii_alphanumeric);
@@ -96,7 +96,7 @@ fn failure(input: &PlanInput, tally: &Tally) -> Option<Ending> {
     }
 }
 
-fn success(input: &PlanInput, tally: &Tally) -> Option<Ending> {
+fn success(input: &PlanInput, tally: &Tally) -> Option<JobEnding> {
     let completions = input.job.completions();
     let mut rules = input.job.spec.success_policy.iter().flat_map(|policy| &policy.rules);
     let matched = rules.position(|rule| {
@@ -106,9 +106,9 @@ fn success(input: &PlanInput, tally: &Tally) -> Option<Ending> {
         among.len() > 0 && among.shared_with(&tally.completed_indexes) >= wanted.unwrap_or(u32::MAX).min(among.len())
     });
     match matched {
-        Some(index) => Some(Ending::new(true, "SuccessPolicy", &format!("Matched rules at index {index}"))),
+        Some(index) => Some(JobEnding::new(true, "SuccessPolicy", &format!("Matched rules at index {index}"))),
         None => (tally.succeeded >= completions.unwrap_or(1) && is_quiet(input))
-            .then(|| Ending::new(true, "CompletionsReached", "Reached expected number of succeeded pods")),
+            .then(|| JobEnding::new(true, "CompletionsReached", "Reached expected number of succeeded pods")),
     }
 }
 
@@ -139,9 +139,9 @@ pub(super) fn deadline(job: &Job) -> Option<Timestamp> {
 }
 
 /// Brings the conditions and times of a status up to date, once its counts are.
-pub(super) fn write_conditions(input: &PlanInput, ending: Option<&Ending>, status: &mut JobStatus) {
+pub(super) fn write_conditions(input: &PlanInput, ending: Option<&JobEnding>, status: &mut JobStatus) {
     let now = Time(Timestamp::from_second(input.now.as_second()).unwrap_or(input.now));
-    let Some(Ending { succeeds, reason, message, .. }) = ending else {
+    let Some(JobEnding { succeeds, reason, message, .. }) = ending else {
         if input.job.is_suspended() {
             // Some API servers refuse a new start time in the write that resumes, so it is cleared beforehand.
             status.start_time = None;

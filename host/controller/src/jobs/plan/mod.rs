@@ -1,7 +1,7 @@
 //! What to do next for one Job. Pure.
 //!
-//! The process may die between any two writes. So a pod loses its finalizer only on the strength of the status
-//! that is stored already, never of the one that the same plan proposes.
+//! The process may die between any two writes. So a pod loses its finalizer only once the status in the
+//! cluster counts it. The status that the same plan proposes is not enough.
 
 mod ending;
 mod slots;
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::batch::v1::{JobCondition, JobStatus};
 use retrial_core::answer::Action;
 
-use self::{ending::Ending, tally::Tally};
+use self::{ending::JobEnding, tally::Tally};
 use super::{
     job::Job,
     summary::{PodProgress, PodState, PodSummary},
@@ -42,13 +42,13 @@ pub(super) struct PlanInput<'a> {
 }
 
 #[derive(Debug)]
-pub(super) struct Plan {
+pub(super) struct JobPlan {
     /// What the status should be.
     pub(super) status: JobStatus,
     /// Whether to write it at once, and not with the next batch.
     pub(super) is_urgent: bool,
     /// What to do to which pod, by UID.
-    pub(super) steps: Vec<(String, Step)>,
+    pub(super) steps: Vec<(String, PodStep)>,
     pub(super) launches: Vec<NewPod>,
     /// How many failures of their own the Job's pods have had, as far as they are decided.
     pub(super) errors: u32,
@@ -57,7 +57,7 @@ pub(super) struct Plan {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub(super) enum PodStep {
     /// Ask the strategy, and record the decision on the pod.
     Decide,
     /// Record the success, and stop the sidecars.
@@ -80,9 +80,9 @@ pub(super) struct NewPod {
     pub(super) replaces: Option<String>,
 }
 
-pub(super) fn plan(input: &PlanInput) -> Plan {
+pub(super) fn plan(input: &PlanInput) -> JobPlan {
     let job = input.job;
-    let mut plan = Plan {
+    let mut plan = JobPlan {
         status: job.status.clone(),
         is_urgent: false,
         steps: Vec::new(),
@@ -92,20 +92,20 @@ pub(super) fn plan(input: &PlanInput) -> Plan {
     };
     if job.metadata.deletion_timestamp.is_some() || input.is_namespace_going {
         // Whether the pods go too is the garbage collector's business: the deletion may orphan them.
-        plan.steps = input.each(|pod| pod.has_finalizer.then_some(Step::Release));
+        plan.steps = input.each(|pod| pod.has_finalizer.then_some(PodStep::Release));
         return plan;
     }
     if job.is_finished() {
         plan.steps = input.each(|pod| match pod.state {
-            PodState::Live if pod.is_active() => Some(Step::Withdraw),
-            _ if pod.has_finalizer => Some(Step::Release),
-            _ => must_be_deleted(pod).then_some(Step::Delete),
+            PodState::Live if pod.is_active() => Some(PodStep::Withdraw),
+            _ if pod.has_finalizer => Some(PodStep::Release),
+            _ => must_be_deleted(pod).then_some(PodStep::Delete),
         });
         return plan;
     }
 
     let mut tally = Tally::of(input);
-    let ending = Ending::of(input, &tally);
+    let ending = JobEnding::of(input, &tally);
     let mut surplus = BTreeSet::new();
     if ending.is_none() {
         let slots = slots::of(input, &tally);
@@ -126,52 +126,52 @@ pub(super) fn plan(input: &PlanInput) -> Plan {
 fn step(
     input: &PlanInput,
     tally: &Tally,
-    ending: Option<&Ending>,
+    ending: Option<&JobEnding>,
     launches: &[NewPod],
     surplus: &BTreeSet<&str>,
     pod: &PodSummary,
-) -> Option<Step> {
+) -> Option<PodStep> {
     // No pod is stopped for an ending that a failed write could still undo.
     let stopping = ending.filter(|ending| input.job.target().is_some() && ending.stops(pod));
     let is_entered = tally.was_entered(pod);
     if must_be_deleted(pod) {
-        return Some(Step::Delete);
+        return Some(PodStep::Delete);
     }
     match &pod.state {
         PodState::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => {
             Some(if pod.has_finalizer && pod.has_standing && tally.has_work_for(pod) {
-                Step::SetAside
+                PodStep::SetAside
             } else {
-                Step::Withdraw
+                PodStep::Withdraw
             })
         }
         PodState::Live if pod.is_active() && stopping.is_some_and(|ending| is_entered || !ending.counts(pod)) => {
-            Some(Step::Withdraw)
+            Some(PodStep::Withdraw)
         }
         PodState::Live => {
-            (pod.has_finalizer && (is_entered || (pod.deleted && stopping.is_some()))).then_some(Step::Release)
+            (pod.has_finalizer && (is_entered || (pod.deleted && stopping.is_some()))).then_some(PodStep::Release)
         }
-        PodState::Lingering => Some(Step::Halt),
+        PodState::Lingering => Some(PodStep::Halt),
         _ if !pod.has_finalizer => None,
         PodState::Undecided(decided) => {
             let is_moot = is_entered || tally.is_moot(pod) || (stopping.is_some() && !decided.counts);
             match (is_moot, pod.has_ended() || pod.deleted) {
-                (true, true) => Some(Step::Release),
-                (true, false) => Some(Step::Withdraw),
-                (false, _) => (!ending.is_some_and(|ending| ending.stops(pod))).then_some(Step::Decide),
+                (true, true) => Some(PodStep::Release),
+                (true, false) => Some(PodStep::Withdraw),
+                (false, _) => (!ending.is_some_and(|ending| ending.stops(pod))).then_some(PodStep::Decide),
             }
         }
         PodState::Failed(decided) if tally.must_keep(input, pod, decided) => {
             let slot = pod.pod_id.slot;
             let is_next = launches.iter().any(|launch| launch.pod_id.slot == slot) || input.creating.contains(&slot);
             let waits = input.is_held_up || !is_next;
-            (is_entered && !pod.counted && waits && ending.is_none()).then_some(Step::MarkCounted)
+            (is_entered && !pod.counted && waits && ending.is_none()).then_some(PodStep::MarkCounted)
         }
-        PodState::Failed(decided) => (is_entered || !decided.counts || tally.is_stray(pod)).then_some(Step::Release),
-        PodState::Succeeded => (is_entered || tally.is_moot(pod)).then_some(Step::Release),
+        PodState::Failed(decided) => (is_entered || !decided.counts || tally.is_stray(pod)).then_some(PodStep::Release),
+        PodState::Succeeded => (is_entered || tally.is_moot(pod)).then_some(PodStep::Release),
         PodState::Withdrawn => {
             let must_stay = input.job.target().is_none() && tally.has_work_for(pod) && input.awaits_replacement(pod);
-            (!must_stay).then_some(Step::Release)
+            (!must_stay).then_some(PodStep::Release)
         }
     }
 }
@@ -184,7 +184,7 @@ fn must_be_deleted(pod: &PodSummary) -> bool {
 }
 
 impl PlanInput<'_> {
-    fn each(&self, step: impl Fn(&PodSummary) -> Option<Step>) -> Vec<(String, Step)> {
+    fn each(&self, step: impl Fn(&PodSummary) -> Option<PodStep>) -> Vec<(String, PodStep)> {
         self.pods.iter().filter_map(|pod| step(pod).map(|step| (pod.uid.clone(), step))).collect()
     }
 

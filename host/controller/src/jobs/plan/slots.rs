@@ -1,4 +1,6 @@
 //! Which pods a running Job should have: those to create, and those that are too many.
+//!
+//! A slot is one completion: an index, or in a plain Job a number that a pod hands on to its retries.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +12,7 @@ use crate::jobs::{
     template::PodId,
 };
 
-/// More than a gate lets through before the Job is planned again.
+/// A plan lists no more launches than this, since the gate lets fewer through before the next plan.
 const MOST_LAUNCHES: usize = 64;
 
 #[derive(Default)]

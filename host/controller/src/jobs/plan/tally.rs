@@ -41,7 +41,7 @@ struct Stored<'a> {
     failed_indexes: Indexes,
 }
 
-/// A counter, and the pods on their way into it.
+/// A counter of the status, and its list in `uncountedTerminatedPods`.
 struct Column<'a> {
     counted: u32,
     uncounted: Vec<&'a str>,
@@ -123,7 +123,7 @@ impl<'a> Tally<'a> {
             .collect()
     }
 
-    /// Puts the pods that have come to count on their way into the counters.
+    /// Adds each pod that now counts to `uncountedTerminatedPods`.
     ///
     /// A Job that is ending `stops` some pods, and `counts` some of the live ones as failed.
     pub(super) fn enter(

@@ -24,7 +24,7 @@ struct World {
 }
 
 impl World {
-    fn plan(&self) -> Plan {
+    fn plan(&self) -> JobPlan {
         let pod_ids = self.pods.iter().map(|pod| pod.pod_id).collect();
         let pods = self.pods.iter().filter(|pod| pod.has_finalizer || !pod.has_ended()).collect();
         let (none, now) = (BTreeSet::new(), Timestamp::UNIX_EPOCH);
@@ -47,7 +47,7 @@ impl World {
             if self.job.is_finished() {
                 return self;
             }
-            let Plan { status, steps, launches, .. } = self.plan();
+            let JobPlan { status, steps, launches, .. } = self.plan();
             match self.random.u8(..4) {
                 0 => self.write(status),
                 1 => self.random.choice(steps).into_iter().for_each(|(uid, step)| self.take(&uid, step)),
@@ -89,16 +89,16 @@ impl World {
         assert!(self.pods.iter().filter(|pod| pod.is_active()).count() <= self.job.parallelism() as usize);
     }
 
-    fn take(&mut self, uid: &str, step: Step) {
+    fn take(&mut self, uid: &str, step: PodStep) {
         let pod = self.pods.iter_mut().find(|pod| pod.uid == uid).unwrap();
         match (step, pod.state.clone()) {
-            (Step::Decide, PodState::Undecided(decided)) => {
+            (PodStep::Decide, PodState::Undecided(decided)) => {
                 pod.state = PodState::Failed(Box::new(StoredDecision { action: self.action, ..*decided }));
             }
-            (Step::MarkCounted, _) => pod.counted = true,
-            (Step::Release, _) => pod.has_finalizer = false,
-            (Step::Withdraw, _) => (pod.state, pod.has_finalizer) = (PodState::Withdrawn, false),
-            (Step::Delete, _) => pod.deleted = true,
+            (PodStep::MarkCounted, _) => pod.counted = true,
+            (PodStep::Release, _) => pod.has_finalizer = false,
+            (PodStep::Withdraw, _) => (pod.state, pod.has_finalizer) = (PodState::Withdrawn, false),
+            (PodStep::Delete, _) => pod.deleted = true,
             other => panic!("{other:?} makes no sense for {pod:?}"),
         }
     }

@@ -1,7 +1,7 @@
 //! The controller's audit log: a folder of journals, of bounded size.
 //!
 //! A file is written by one process and never opened for writing again, so replicas can share the
-//! folder, and an end that a crash tore stays an end.
+//! folder, and a line that a crash cut short is always the last of its file.
 
 #[cfg(test)]
 mod tests;
@@ -23,7 +23,7 @@ use crate::metrics::Metrics;
 
 const PREFIX: &str = "audit-";
 const SUFFIX: &str = ".jsonl";
-/// A file takes this share of the folder, which is what a rotation forgets at once.
+/// One file takes this share of the folder's size, so a rotation deletes that much at once.
 const FILES: u64 = 16;
 /// How many entries may wait for the disk.
 const BACKLOG: usize = 2048;
@@ -158,7 +158,7 @@ impl Scribe {
         room.map_err(|cause| Error::Write { path: folder.clone(), cause })?;
         let now = Timestamp::now().strftime("%Y%m%dT%H%M%S%.9fZ");
         let path = folder.join(format!("{PREFIX}{now}-{:04x}{SUFFIX}", fastrand::u16(..)));
-        // Or a full disk would gather a stub for each try.
+        // Otherwise each try on a full disk would leave another empty file.
         let writer = self.begin(&path, entry).inspect_err(|_| _ = fs::remove_file(&path))?;
         self.file = Some((path, writer));
         Ok(())

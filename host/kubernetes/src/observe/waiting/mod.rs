@@ -28,7 +28,7 @@ const LONGEST_WHY: usize = 1024;
 pub(super) struct Startup {
     /// Whether all of the pod's own containers have run.
     is_done: bool,
-    progress: Progress,
+    progress: StartupStage,
     unscheduled_since: Option<Timestamp>,
     scheduled_since: Option<Timestamp>,
     /// Since when each mendable cause has lasted, by container and reason.
@@ -37,20 +37,20 @@ pub(super) struct Startup {
     last_pulls: BTreeMap<String, String>,
     why_by_status: Option<String>,
     event: Option<(Cause, Timestamp)>,
-    /// That of the rules, for an Event that comes between two observations.
+    /// The rules' grace, kept for an Event that comes between two observations.
     grace: Option<Duration>,
 }
 
-/// How far a pod has come. An Event speaks only of the stage at which it was heard.
+/// How far a pod has come. An Event is forgotten when the pod passes the stage in which it was read.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-struct Progress {
+struct StartupStage {
     has_node: bool,
     /// Volumes are mounted before the sandbox is made or any container is tried.
     has_volumes: bool,
     containers_run: usize,
 }
 
-impl Progress {
+impl StartupStage {
     fn of(view: &View) -> Self {
         let containers_run = view.containers.iter().filter(|container| container.ran()).count();
         let has_volumes = containers_run > 0
@@ -132,7 +132,7 @@ impl Startup {
     fn take_note(&mut self, view: &View, now: Timestamp, rules: &Rules) {
         self.grace = Some(rules.grace);
         self.is_done |= view.task().is_some() && view.own().all(Container::ran);
-        let mut progress = Progress::of(view);
+        let mut progress = StartupStage::of(view);
         progress.has_volumes |= self.progress.has_volumes;
         if progress != self.progress {
             (self.progress, self.event) = (progress, None);
@@ -164,7 +164,8 @@ impl Startup {
         for cause in causes {
             match cause.outlook {
                 Outlook::Passing => {}
-                // An image can yet be loaded onto the node, signed or pushed again. Only a name that is none stays so.
+                // With no limit on the grace, wait as Kubernetes does: an image can yet be loaded onto the node, or
+                // pushed again with another user or command. Only an invalid image name can never be mended.
                 Outlook::Hopeless(failure) if rules.grace >= duration::LONGEST && !is_misnamed(&failure) => {}
                 Outlook::Hopeless(failure) => return Some(failure),
                 Outlook::Mendable(failure) => {

@@ -11,7 +11,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(600);
 
 /// Why a request brought no result.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum RequestError {
     /// The server, or something in front of it, answered with an error.
     #[error("{}", .0.message)]
     Rejected(Rejection),
@@ -71,7 +71,7 @@ fn wait_of(header: &str, now: Timestamp) -> Option<Duration> {
     })
 }
 
-impl Fault {
+impl RequestError {
     /// The HTTP status, if a reply came.
     pub fn code(&self) -> Option<u16> {
         match self {
@@ -105,7 +105,7 @@ impl Fault {
     }
 }
 
-impl From<kube::Error> for Fault {
+impl From<kube::Error> for RequestError {
     fn from(error: kube::Error) -> Self {
         let chain = || std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let root = chain().last().map(ToString::to_string).unwrap_or_default();
@@ -123,7 +123,7 @@ impl From<kube::Error> for Fault {
     }
 }
 
-impl From<watcher::Error> for Fault {
+impl From<watcher::Error> for RequestError {
     fn from(error: watcher::Error) -> Self {
         use watcher::Error::{InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed};
         match error {
