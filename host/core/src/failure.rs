@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    cause::Cause,
     reason,
     units::{Bytes, duration::as_optional_millis},
 };
@@ -64,6 +65,9 @@ pub struct Failure {
     pub started: bool,
     /// The limit that was passed.
     pub limit: Option<Limit>,
+    /// What the task's own error shows, if it is one that retrial knows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     /// The emptyDir whose `sizeLimit` it was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<Box<Volume>>,
@@ -121,6 +125,7 @@ impl Failure {
             exit_status: None,
             started: false,
             limit: None,
+            cause: None,
             volume: None,
             container: None,
             node: None,

@@ -5,6 +5,7 @@
 pub mod answer;
 pub mod backoff;
 pub mod case;
+pub mod cause;
 pub mod decision;
 pub mod failure;
 pub mod graph;
