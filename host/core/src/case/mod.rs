@@ -40,6 +40,9 @@ pub struct Case {
     pub failure: Failure,
     /// The end of its log.
     pub log_tail: Option<String>,
+    /// The line that shows the failure's cause. It is not in the failure, which is also written on pods.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause_line: Option<String>,
     /// Where the task stood when it was launched.
     pub standing: Standing,
     /// How many failures of their own the group's tasks had before this one.
@@ -71,6 +74,7 @@ impl Case {
             params: "{}".into(),
             failure,
             log_tail: None,
+            cause_line: None,
             standing: Standing::new(Setup::default()),
             group_errors: 0,
             policy: Policy::default(),
