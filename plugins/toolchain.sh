@@ -35,7 +35,3 @@ root=$(cd .. && pwd -P)
 # The caller's choice of compiler, flags or profile would change the components' bytes.
 unset RUSTC RUSTFLAGS CARGO_ENCODED_RUSTFLAGS CARGO_BUILD_TARGET CARGO_INCREMENTAL "${!CARGO_PROFILE_@}"
 export PATH=$rust_prefix/bin:$PATH CARGO_TARGET_DIR=$root/target/plugins
-
-# The example is a workspace of its own, so that it can be copied out of the repository.
-# shellcheck disable=SC2034 # read by the scripts that source this one
-workspaces=("$root/plugins" "$root/examples/strategies/rust")

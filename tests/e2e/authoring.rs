@@ -15,7 +15,7 @@ const LANGUAGES: [&str; 5] = ["rust", "python", "typescript", "go", "c"];
 fn built_example() -> Scratch {
     let scratch = Scratch::new();
     fs::copy(repository("examples/triage.wasm"), scratch.path("strategy.wasm")).unwrap();
-    fs::copy(repository("examples/strategies/cases.yaml"), scratch.path("cases.yaml")).unwrap();
+    fs::copy(repository("plugins/starters/cases.yaml"), scratch.path("cases.yaml")).unwrap();
     scratch
 }
 

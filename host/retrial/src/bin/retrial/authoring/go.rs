@@ -7,19 +7,12 @@ pub(super) const LANGUAGE: Language = Language {
     marker: "go.mod",
     source: "main.go",
     files: &[
-        (".gitignore", include_str!("../../../../templates/go/gitignore")),
-        ("README.md", include_str!("../../../../templates/go/README.md")),
-        ("go.mod", include_str!("../../../../templates/go/go.mod")),
-        ("main.go", include_str!("../../../../templates/go/main.go")),
-        ("retrial/answer.go", include_str!("../../../../templates/go/retrial/answer.go")),
-        ("retrial/component_wasip1.go", include_str!("../../../../templates/go/retrial/component_wasip1.go")),
-        ("retrial/failure.go", include_str!("../../../../templates/go/retrial/failure.go")),
-        ("retrial/inputs_wasip1.go", include_str!("../../../../templates/go/retrial/inputs_wasip1.go")),
-        ("retrial/memory_wasip1.go", include_str!("../../../../templates/go/retrial/memory_wasip1.go")),
-        ("retrial/outputs_wasip1.go", include_str!("../../../../templates/go/retrial/outputs_wasip1.go")),
-        ("retrial/retrial.go", include_str!("../../../../templates/go/retrial/retrial.go")),
-        ("retrial/wire_wasip1.go", include_str!("../../../../templates/go/retrial/wire_wasip1.go")),
-        ("wit/strategy.wit", WIT),
+        embed!("starters/go/" => "": ".gitignore", "README.md", "go.mod", "main.go"),
+        embed!("sdk/go/retrial/" => "retrial/":
+            "answer.go", "failure.go", "retrial.go",
+            "component_wasip1.go", "inputs_wasip1.go", "memory_wasip1.go", "outputs_wasip1.go", "wire_wasip1.go"
+        ),
+        &[("wit/strategy.wit", WIT)],
     ],
     // The module keeps its name, as nothing imports it and the strategy's import of the SDK depends on it.
     named: &["README.md"],

@@ -2,6 +2,17 @@
 //!
 //! Knows nothing of the sandbox: whether a built component loads is for the caller to find out.
 
+/// The text of one file in the crate's `embedded` folder. Or, as `embed!("from/" => "to/": "a", "b")`, the [`Files`]
+/// of those names, read from the one folder and written to the other.
+macro_rules! embed {
+    ($from:literal => $to:literal: $($name:literal),+) => {
+        &[$((concat!($to, $name), embed!(concat!($from, $name)))),+]
+    };
+    ($path:expr) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/embedded/", $path))
+    };
+}
+
 mod build;
 mod c;
 mod component;
@@ -35,7 +46,10 @@ pub(crate) const CASES: &str = "cases.yaml";
 pub(crate) const TASKS: &str = "tasks.yaml";
 
 /// The strategy interface, which each language lists among its files.
-const WIT: &str = include_str!("../../../../templates/shared/strategy.wit");
+const WIT: &str = embed!("wit/strategy.wit");
+
+/// Each file's path in the project, and its text.
+type Files = &'static [(&'static str, &'static str)];
 
 /// All that retrial knows of one language.
 #[derive(Debug)]
@@ -46,8 +60,8 @@ pub(crate) struct Language {
     pub(crate) marker: &'static str,
     /// The file that the author edits.
     pub(crate) source: &'static str,
-    /// Each file's path in the project, and its text. `cases.yaml` and `tasks.yaml` are added to these.
-    files: &'static [(&'static str, &'static str)],
+    /// The starter, the SDK and the interface. `cases.yaml` and `tasks.yaml` are added to these.
+    files: &'static [Files],
     /// The files in which the word `triage` gives way to the project's name: lower-case letters, digits and `-`.
     named: &'static [&'static str],
     /// Writes the component to [`Build::output`].

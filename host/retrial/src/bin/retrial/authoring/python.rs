@@ -7,19 +7,13 @@ pub(super) const LANGUAGE: Language = Language {
     marker: "pyproject.toml",
     source: "strategy.py",
     files: &[
-        (".gitignore", include_str!("../../../../templates/python/gitignore")),
-        ("README.md", include_str!("../../../../templates/python/README.md")),
-        ("pyproject.toml", include_str!("../../../../templates/python/pyproject.toml")),
-        ("requirements.txt", include_str!("../../../../templates/python/requirements.txt")),
-        ("retrial_strategy/__init__.py", include_str!("../../../../templates/python/retrial_strategy/__init__.py")),
-        ("retrial_strategy/answer.py", include_str!("../../../../templates/python/retrial_strategy/answer.py")),
-        ("retrial_strategy/component.py", include_str!("../../../../templates/python/retrial_strategy/component.py")),
-        ("retrial_strategy/context.py", include_str!("../../../../templates/python/retrial_strategy/context.py")),
-        ("retrial_strategy/failure.py", include_str!("../../../../templates/python/retrial_strategy/failure.py")),
-        ("retrial_strategy/inputs.py", include_str!("../../../../templates/python/retrial_strategy/inputs.py")),
-        ("retrial_strategy/outputs.py", include_str!("../../../../templates/python/retrial_strategy/outputs.py")),
-        ("strategy.py", include_str!("../../../../templates/python/strategy.py")),
-        ("wit/strategy.wit", WIT),
+        embed!("starters/python/" => "":
+            ".gitignore", "README.md", "pyproject.toml", "requirements.txt", "strategy.py"
+        ),
+        embed!("sdk/python/retrial_strategy/" => "retrial_strategy/":
+            "__init__.py", "answer.py", "component.py", "context.py", "failure.py", "inputs.py", "outputs.py"
+        ),
+        &[("wit/strategy.wit", WIT)],
     ],
     named: &[],
     build,

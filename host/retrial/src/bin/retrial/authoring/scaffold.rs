@@ -2,16 +2,13 @@
 
 use std::{fs, io::Write, path::Path};
 
-use super::{CASES, Error, Language, TASKS};
+use super::{Error, Files, Language};
 
-/// What the examples are called.
-const EXAMPLE: &str = "triage";
+/// The name in the starters, which a new project replaces with its own.
+const PLACEHOLDER: &str = "triage";
 
 /// The files that are the same in every language.
-const SHARED: [(&str, &str); 2] = [
-    (CASES, include_str!("../../../../templates/shared/cases.yaml")),
-    (TASKS, include_str!("../../../../templates/shared/tasks.yaml")),
-];
+const SHARED: Files = embed!("starters/" => "": "cases.yaml", "tasks.yaml");
 
 /// What a folder may hold and still count as empty, as one does that was just made for a repository.
 const HARMLESS: [&str; 2] = [".git", ".DS_Store"];
@@ -25,8 +22,8 @@ pub(crate) fn scaffold(folder: &Path, language: &Language) -> Result<String, Err
     }
     let whole_path = fs::canonicalize(folder).map_err(Error::io("read", folder))?;
     let name = project_name(&whole_path.file_name().unwrap_or_default().to_string_lossy());
-    for (file, text) in language.files.iter().chain(&SHARED) {
-        let text = if language.named.contains(file) { &text.replace(EXAMPLE, &name) } else { *text };
+    for (file, text) in language.files.iter().copied().flatten().chain(SHARED) {
+        let text = if language.named.contains(file) { &text.replace(PLACEHOLDER, &name) } else { *text };
         let path = folder.join(file);
         let parent = path.parent().map_or(Ok(()), fs::create_dir_all);
         let written = parent.and_then(|()| fs::File::create_new(&path)?.write_all(text.as_bytes()));

@@ -9,22 +9,14 @@ pub(super) const LANGUAGE: Language = Language {
     marker: "package.json",
     source: "strategy.ts",
     files: &[
-        (".gitignore", include_str!("../../../../templates/typescript/gitignore")),
-        ("README.md", include_str!("../../../../templates/typescript/README.md")),
-        ("package.json", include_str!("../../../../templates/typescript/package.json")),
-        ("rolldown.config.js", include_str!("../../../../templates/typescript/rolldown.config.js")),
-        ("sdk/answer.ts", include_str!("../../../../templates/typescript/sdk/answer.ts")),
-        ("sdk/component.ts", include_str!("../../../../templates/typescript/sdk/component.ts")),
-        ("sdk/console.ts", include_str!("../../../../templates/typescript/sdk/console.ts")),
-        ("sdk/context.ts", include_str!("../../../../templates/typescript/sdk/context.ts")),
-        ("sdk/failure.ts", include_str!("../../../../templates/typescript/sdk/failure.ts")),
-        ("sdk/host.d.ts", include_str!("../../../../templates/typescript/sdk/host.d.ts")),
-        ("sdk/index.ts", include_str!("../../../../templates/typescript/sdk/index.ts")),
-        ("sdk/inputs.ts", include_str!("../../../../templates/typescript/sdk/inputs.ts")),
-        ("sdk/outputs.ts", include_str!("../../../../templates/typescript/sdk/outputs.ts")),
-        ("strategy.ts", include_str!("../../../../templates/typescript/strategy.ts")),
-        ("tsconfig.json", include_str!("../../../../templates/typescript/tsconfig.json")),
-        (INTERFACE, WIT),
+        embed!("starters/typescript/" => "":
+            ".gitignore", "README.md", "package.json", "rolldown.config.js", "strategy.ts", "tsconfig.json"
+        ),
+        embed!("sdk/typescript/" => "sdk/":
+            "answer.ts", "component.ts", "console.ts", "context.ts", "failure.ts",
+            "host.d.ts", "index.ts", "inputs.ts", "outputs.ts"
+        ),
+        &[(INTERFACE, WIT)],
     ],
     named: &[],
     build,

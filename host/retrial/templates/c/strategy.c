@@ -1,1 +1,0 @@
-../../../../examples/strategies/c/strategy.c

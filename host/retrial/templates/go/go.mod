@@ -1,1 +1,0 @@
-../../../../examples/strategies/go/go.mod

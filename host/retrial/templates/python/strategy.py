@@ -1,1 +1,0 @@
-../../../../examples/strategies/python/strategy.py

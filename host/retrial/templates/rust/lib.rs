@@ -1,1 +1,0 @@
-../../../../examples/strategies/rust/src/lib.rs

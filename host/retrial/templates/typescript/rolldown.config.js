@@ -1,1 +1,0 @@
-../../../../examples/strategies/typescript/rolldown.config.js

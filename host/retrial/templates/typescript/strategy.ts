@@ -1,1 +1,0 @@
-../../../../examples/strategies/typescript/strategy.ts
