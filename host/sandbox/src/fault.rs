@@ -1,4 +1,4 @@
-//! Names what stopped a strategy.
+//! Turns the error that ended a call into a `Fault`.
 
 use retrial_core::{
     answer::{Fault, FaultKind},
@@ -40,14 +40,14 @@ pub(crate) fn explain(error: &wasmtime::Error, limits: &Limits, log: &Log) -> Fa
 
 fn crash(error: &wasmtime::Error, log: &Log) -> String {
     let cause = one_line(&error.root_cause().to_string());
-    match (error.downcast_ref(), log.last_words()) {
-        (Some(Exit(status)), Some(words)) => format!("it exited with status {status} after logging: {words}"),
+    match (error.downcast_ref(), log.crash_message()) {
+        (Some(Exit(status)), Some(message)) => format!("it exited with status {status} after logging: {message}"),
         (Some(Exit(status)), None) => format!("it exited with status {status} instead of answering"),
-        // This is how every language aborts, so it adds nothing to the strategy's own words.
-        (None, Some(words)) if error.downcast_ref() == Some(&Trap::UnreachableCodeReached) => {
-            format!("it crashed after logging: {words}")
+        // Every language aborts with this trap, so naming it adds nothing to the strategy's message.
+        (None, Some(message)) if error.downcast_ref() == Some(&Trap::UnreachableCodeReached) => {
+            format!("it crashed after logging: {message}")
         }
-        (None, Some(words)) => format!("it crashed after logging: {words} [{cause}]"),
+        (None, Some(message)) => format!("it crashed after logging: {message} [{cause}]"),
         (None, None) => format!("it crashed: {cause}"),
     }
 }
@@ -60,7 +60,7 @@ fn kind_of(error: &wasmtime::Error) -> FaultKind {
         Some(Trap::OutOfFuel) => FaultKind::Fuel,
         Some(Trap::Interrupt) => FaultKind::Time,
         Some(Trap::StackOverflow) => FaultKind::Stack,
-        // Wasmtime keeps these errors' types private. Tests hold it to its words.
+        // Wasmtime keeps these errors' types private, so their text is matched. Tests fail if it changes.
         None if error.root_cause().to_string().contains("store handle limit exceeded") => FaultKind::Handles,
         None if error.root_cause().to_string().contains("fuel allocated for hostcalls") => FaultKind::AnswerSize,
         _ => FaultKind::Trap,

@@ -6,12 +6,11 @@ use retrial_core::case::{Case, HISTORY, LOG_TAIL};
 use wasmtime::component::{ComponentType, Linker, LinkerInstance, Lower};
 
 use crate::{
-    bindings::inputs,
+    bindings::{INTERFACE_VERSION, inputs},
     call::{Call, charge, offer},
-    load::INTERFACE_VERSION,
 };
 
-/// What one earlier failure costs, as so many bytes.
+/// The bytes that each entry of `history` is charged as.
 const PAST_FAILURE: usize = 1000;
 
 pub(crate) fn add_to_linker(linker: &mut Linker<Call>) -> wasmtime::Result<()> {

@@ -17,7 +17,7 @@ pub(crate) const TABLES: u32 = 8;
 pub struct Limits {
     /// Roughly, Wasm instructions. Unlike `time`, this stops a strategy at the same point on every machine.
     pub fuel: u64,
-    /// Time on the clock, to within some tens of milliseconds. It stops what is slow but takes little fuel.
+    /// Elapsed time, to within some tens of milliseconds. It stops what is slow but takes little fuel.
     pub time: Duration,
     /// Linear memory, summed over all of the strategy's memories.
     pub memory: Bytes,
@@ -29,16 +29,16 @@ pub struct Limits {
     pub handles: usize,
     /// The most that may pass at once: an answer, an error, one message to log, one write or one draw of random bytes.
     pub answer_size: Bytes,
-    /// How much of its log is kept. More is dropped, and is no fault.
+    /// How much of its log is kept. The rest is dropped, which is not a fault.
     pub log_size: Bytes,
     /// The size of its component.
     pub component_size: Bytes,
-    /// Processor time for compiling it, in whole seconds. On the clock it may take ten times as long.
-    /// It does not bind [`InProcess`](crate::Compiler::InProcess).
+    /// Processor time for compiling it, in whole seconds. The elapsed time may be ten times as long.
+    /// It does not apply to [`InProcess`](crate::Compiler::InProcess).
     pub compile_time: Duration,
-    /// Memory for compiling it. It binds only on Linux, and not [`InProcess`](crate::Compiler::InProcess).
+    /// Memory for compiling it. It applies only on Linux, and not to [`InProcess`](crate::Compiler::InProcess).
     pub compile_memory: Bytes,
-    /// The size of the [cache](crate::Options::cache), over all strategies. What was used longest ago makes room.
+    /// The size of the [cache](crate::Options::cache), over all strategies. The least recently used are evicted.
     pub cache_size: Bytes,
 }
 

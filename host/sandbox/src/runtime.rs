@@ -1,4 +1,4 @@
-//! What all strategies of a sandbox share: Wasmtime's engine, the imports on offer and the clock.
+//! What all strategies of a sandbox share: Wasmtime's engine, the host's imports and the ticker.
 
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
@@ -10,10 +10,10 @@ use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmFeatures, c
 
 use crate::{
     call::Call,
+    code::Resident,
     host,
     limits::{self, Limits, length},
     ticker::Ticker,
-    warm::Warm,
 };
 
 /// The sandbox could not be set up.
@@ -25,18 +25,18 @@ pub(crate) struct Runtime {
     pub(crate) engine: Engine,
     pub(crate) linker: Linker<Call>,
     pub(crate) ticker: Ticker,
-    pub(crate) warm: Warm,
+    pub(crate) resident: Resident,
     pub(crate) limits: Limits,
     pub(crate) layout: Layout,
     pub(crate) fingerprint: u64,
 }
 
-/// How memories lie in the address space, which is compiled into a strategy's code.
+/// How memories are laid out in the address space. Compiled code depends on it.
 #[derive(Clone, Copy)]
 pub(crate) enum Layout {
-    /// Reuses mappings, which makes a fresh instance several times cheaper, but reserves much address space.
+    /// Reuses mappings, which makes a fresh instance several times cheaper, but reserves a lot of address space.
     Pooled,
-    /// For where address space is short: a memory reserves only what it may use, and pays with bounds checks.
+    /// For when address space is limited: a memory reserves only what it may use, so the code needs bounds checks.
     OnDemand { reservation: u64 },
 }
 
@@ -55,7 +55,15 @@ impl Runtime {
         host::add_to_linker(&mut linker)?;
         let ticked = engine.clone();
         let ticker = Ticker::spawn(move || ticked.increment_epoch())?;
-        Ok(Self { fingerprint: fingerprint(&engine), engine, linker, ticker, warm: Warm::default(), limits, layout })
+        Ok(Self {
+            fingerprint: fingerprint(&engine),
+            engine,
+            linker,
+            ticker,
+            resident: Resident::default(),
+            limits,
+            layout,
+        })
     }
 }
 
@@ -66,7 +74,7 @@ pub(crate) fn fingerprint(engine: &Engine) -> u64 {
     hasher.finish()
 }
 
-/// The settings that shape compiled code, which a helper must share.
+/// The settings that affect compiled code. The compile helper must use the same.
 pub(crate) fn code_settings(layout: Layout) -> Config {
     // What today's compilers emit, and nothing whose result depends on the machine (threads, relaxed SIMD).
     let features = WasmFeatures::WASM2.difference(WasmFeatures::GC_TYPES)

@@ -1,14 +1,6 @@
 //! A loaded strategy, and one call of it.
 
-use std::{
-    fmt,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
-    thread,
-    time::Duration,
-};
+use std::{fmt, sync::Arc, thread, time::Duration};
 
 use retrial_core::{
     answer::{Fault, FaultKind, Reply},
@@ -20,43 +12,29 @@ use wasmtime::{PoolConcurrencyLimitError, Store, component::Component};
 use crate::{
     bindings::{ErrorStrategyPre, inputs, outputs, types},
     call::Call,
+    code::Code,
     fault,
     limits::length,
     log::one_line,
     runtime::Runtime,
     ticker,
-    warm::Code,
 };
 
-/// How long to wait for another call to give its place in the pool back.
+/// How long to wait before trying again when the instance pool is full.
 const POOL_WAIT: Duration = Duration::from_millis(1);
 
 /// A compiled strategy. Clones share it, and any number of threads may ask it at once.
 #[derive(Clone)]
-pub struct Strategy(Arc<Loaded>);
+pub struct Strategy(pub(crate) Arc<Loaded>);
 
-/// Finds a strategy again without keeping it loaded.
-pub(crate) struct WeakStrategy(Weak<Loaded>);
-
-impl WeakStrategy {
-    pub(crate) fn upgrade(&self) -> Option<Strategy> {
-        self.0.upgrade().map(Strategy)
-    }
-
-    pub(crate) fn is_alive(&self) -> bool {
-        self.0.strong_count() > 0
-    }
-}
-
-struct Loaded {
+pub(crate) struct Loaded {
     runtime: Arc<Runtime>,
     prepared: ErrorStrategyPre<Call>,
-    code: Code,
+    code: Arc<Code>,
     digest: String,
-    is_warm: AtomicBool,
 }
 
-/// What one call took, to set against the [`Limits`](crate::Limits).
+/// What one call took, to compare with the [`Limits`](crate::Limits).
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
@@ -68,24 +46,9 @@ pub struct Usage {
 
 impl Strategy {
     pub(crate) fn new(runtime: Arc<Runtime>, prepared: ErrorStrategyPre<Call>, code: Code, digest: String) -> Self {
-        let strategy = Self(Arc::new(Loaded { runtime, prepared, code, digest, is_warm: false.into() }));
-        strategy.keep_warm();
-        strategy
-    }
-
-    fn keep_warm(&self) {
-        // The read comes first, so that threads which share a warm strategy write nothing.
-        if self.0.is_warm.load(Relaxed) || self.0.is_warm.swap(true, Relaxed) {
-            return;
-        }
-        if let Some(oldest) = self.0.runtime.warm.admit(self.downgrade()).and_then(|oldest| oldest.upgrade()) {
-            oldest.0.is_warm.store(false, Relaxed);
-            oldest.0.code.let_go();
-        }
-    }
-
-    pub(crate) fn downgrade(&self) -> WeakStrategy {
-        WeakStrategy(Arc::downgrade(&self.0))
+        let code = Arc::new(code);
+        runtime.resident.touch(&code);
+        Self(Arc::new(Loaded { runtime, prepared, code, digest }))
     }
 
     pub(crate) fn component(&self) -> &Component {
@@ -99,20 +62,20 @@ impl Strategy {
 
     /// Asks a fresh instance about a case, and blocks until it answers or faults.
     ///
-    /// The text in the reply is the strategy's own. Its log and its faults are fit for a terminal, but are no HTML.
+    /// The text in the reply is the strategy's own. Its log and faults are escaped for a terminal, but not for HTML.
     pub fn ask(&self, case: &Arc<Case>) -> Reply {
         self.ask_metered(case).0
     }
 
     /// As [`ask`](Self::ask), and also says what the call took.
     pub fn ask_metered(&self, case: &Arc<Case>) -> (Reply, Usage) {
-        let Runtime { engine, ticker, limits, .. } = &*self.0.runtime;
-        self.keep_warm();
+        let Runtime { engine, ticker, limits, resident, .. } = &*self.0.runtime;
+        resident.touch(&self.0.code);
         let _ticking = ticker.keep_ticking();
         let (store, outcome) = loop {
             let mut store = Store::new(engine, Call::new(case.clone(), limits));
             match self.call(&mut store, case) {
-                // A busy host is not the strategy's fault.
+                // A full pool is not the strategy's fault, so the call waits for a slot.
                 Err(error) if error.is::<PoolConcurrencyLimitError>() => drop(store),
                 outcome => break (store, outcome),
             }

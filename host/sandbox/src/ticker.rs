@@ -51,12 +51,12 @@ impl Ticker {
 impl State {
     fn run(&self, tick: impl Fn()) {
         while !self.dropped.load(SeqCst) {
-            // Each side writes its own flag before it reads the other's, so no call can start unseen.
+            // This sets `idle` and then reads `calls`; `keep_ticking` does the reverse. So one always sees the other.
             self.idle.store(true, SeqCst);
             if self.calls.load(SeqCst) == 0 {
                 thread::park();
             }
-            // Staying up for a whole tick spares a stream of short calls a system call each.
+            // Not idle for the whole tick, so that short calls in a row do not each pay for an `unpark`.
             self.idle.store(false, SeqCst);
             thread::sleep(TICK);
             tick();

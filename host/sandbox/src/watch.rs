@@ -3,11 +3,12 @@
 //! Editors, compilers and the kubelet replace files, links and whole folders, so a watch on the file itself would be
 //! lost. Events in the folders around it only prompt a look at what the path now leads to.
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests;
 
 use std::{
     fs, io,
+    os::unix::fs::MetadataExt,
     path::{self, Path, PathBuf},
     sync::mpsc::{self, Receiver, Sender},
     thread,
@@ -55,7 +56,7 @@ impl Watcher {
         let path = path::absolute(path).map_err(failed)?;
         let (inbox, messages) = mpsc::channel();
         let mut folders = Folders::new(inbox.clone());
-        folders.surround(&path);
+        folders.watch_around(&path);
         let watch = Watch { seen: Stamp::of(&path), path, folders, poll };
         thread::Builder::new().name("watch".into()).spawn(move || watch.run(&messages, on_change)).map_err(failed)?;
         Ok(Self { inbox })
@@ -97,46 +98,42 @@ impl Watch {
     }
 
     fn has_changed(&mut self, touched: &[PathBuf]) -> bool {
-        // A folder that was made anew has its old name, but not its old watch.
+        // A folder that was deleted and made again has lost its watch, so all are set up again.
         if self.folders.watched.iter().any(|folder| touched.contains(folder)) {
-            self.folders.release();
+            self.folders.unwatch_all();
         }
-        // In this order, whatever the stamp misses brings an event.
-        self.folders.surround(&self.path);
+        // Watch before taking the stamp, so that a change just after the stamp causes an event.
+        self.folders.watch_around(&self.path);
         let before = std::mem::replace(&mut self.seen, Stamp::of(&self.path));
         // Two writes within one tick of the file system's clock leave the same stamp.
         before != self.seen || self.seen.as_ref().is_some_and(|stamp| touched.contains(&stamp.target))
     }
 }
 
-/// What can be known of a file without opening it.
+/// A file's metadata, compared to detect a change.
 #[derive(PartialEq)]
 struct Stamp {
     target: PathBuf,
     length: u64,
     modified: Option<SystemTime>,
     /// The inode and the time of its last change, which differ even for a copy that keeps its times.
-    #[cfg(unix)]
     inode: (u64, i64, i64),
 }
 
 impl Stamp {
     fn of(path: &Path) -> Option<Self> {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
         let target = fs::canonicalize(path).ok()?;
         let file = fs::metadata(&target).ok()?;
         Some(Self {
             target,
             length: file.len(),
             modified: file.modified().ok(),
-            #[cfg(unix)]
             inode: (file.ino(), file.ctime(), file.ctime_nsec()),
         })
     }
 }
 
-/// The system's watches. Where it has none to spare, polling alone finds the changes.
+/// The operating system's watches on folders. If it has run out of them, polling alone finds the changes.
 struct Folders {
     events: Option<RecommendedWatcher>,
     watched: Vec<PathBuf>,
@@ -153,20 +150,20 @@ impl Folders {
     }
 
     /// Watches the folder of the path and that of the file it leads to, or the nearest above that exist.
-    fn surround(&mut self, path: &Path) {
+    fn watch_around(&mut self, path: &Path) {
         let around = |file: &Path| file.ancestors().skip(1).find_map(|folder| fs::canonicalize(folder).ok());
         let target = fs::canonicalize(path).ok();
         let mut wanted: Vec<_> = [Some(path), target.as_deref()].into_iter().flatten().filter_map(around).collect();
         wanted.dedup();
         if wanted != self.watched {
-            self.release();
+            self.unwatch_all();
             let Some(events) = &mut self.events else { return };
             wanted.retain(|folder| events.watch(folder, RecursiveMode::NonRecursive).is_ok());
             self.watched = wanted;
         }
     }
 
-    fn release(&mut self) {
+    fn unwatch_all(&mut self) {
         let Some(events) = &mut self.events else { return };
         for folder in self.watched.drain(..) {
             // The watch of a deleted folder is gone already.

@@ -1,4 +1,4 @@
-//! What a strategy is told.
+//! Converts the core's types to those that a strategy is given.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use retrial_core::{
 
 use super::types;
 
-/// What the interface counts as part of a failure, and the core keeps beside it.
+/// The fields of the interface's `failure` that the core's `Failure` does not have.
 struct LaunchFacts<'a> {
     attempt: u32,
     aborts: u32,

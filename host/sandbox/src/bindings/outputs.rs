@@ -1,4 +1,4 @@
-//! What a strategy answers. Nothing leaves here unchecked.
+//! Converts a strategy's answer to the core's types, and validates it.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Compiled code on disk. Whoever can write it can run code in this process, so it is trusted with care.
+//! Compiled code on disk. Whoever can write it can run code in this process, so owner and mode are checked.
 //!
 //! An entry is the code, then a SHA-256 of its name and that code. Entries are replaced and never changed, so
 //! processes need no lock, and one that has mapped an entry keeps it.
@@ -19,12 +19,12 @@ use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 use wasmtime::component::Component;
 
-use crate::{runtime::Runtime, warm::Code};
+use crate::{code::Code, runtime::Runtime};
 
 const ENTRY: &str = ".compiled";
-const DRAFT: &str = ".compiling";
+const TEMPORARY: &str = ".compiling";
 const CHECKSUM: u64 = 32;
-/// A draft of this age was left by a process that died.
+/// A temporary file of this age was left by a process that died.
 const ABANDONED: Duration = Duration::from_secs(3600);
 
 pub(super) struct Cache<'a> {
@@ -35,7 +35,7 @@ pub(super) struct Cache<'a> {
 }
 
 impl<'a> Cache<'a> {
-    /// None if the folder cannot be had, or others can write to it.
+    /// None if the folder cannot be made or opened, or others can write to it.
     pub(super) fn open(path: &'a Path, runtime: &'a Runtime) -> Option<Self> {
         let opened = DirBuilder::new().recursive(true).mode(0o700).create(path).and_then(|()| File::open(path));
         let folder = opened.inspect_err(|error| skipped(path, error)).ok()?;
@@ -50,7 +50,7 @@ impl<'a> Cache<'a> {
         Some(Self { path, folder, runtime })
     }
 
-    /// None if there is no sound entry.
+    /// None if there is no valid entry.
     pub(super) fn get(&self, digest: &str) -> Option<Code> {
         let name = self.name(digest);
         self.read(&name).inspect_err(|error| tracing::debug!("{name} is not in the cache: {error:#}")).ok()
@@ -74,34 +74,34 @@ impl<'a> Cache<'a> {
         let metadata = file.metadata()?;
         wasmtime::ensure!(metadata.is_file() && is_ours_alone(&metadata), "others could have written it");
         let length = metadata.len().saturating_sub(CHECKSUM);
-        wasmtime::ensure!(is_whole(&mut file, name, length)?, "it is damaged");
-        // The time tells `shrink_to` what is in use. A cache that is only read does without.
+        wasmtime::ensure!(matches_checksum(&mut file, name, length)?, "it is damaged");
+        // `shrink_to` evicts by this time. Setting it fails on a read-only cache, which is harmless.
         file.set_modified(SystemTime::now()).ok();
         let engine = &self.runtime.engine;
         // SAFETY: only this user can have written the file, and its checksum shows that it is what `write` stored
         // under this name. `write` never changes a file. The path names the open file, whatever is renamed meanwhile.
         if let Ok(component) = unsafe { Component::deserialize_file(engine, format!("/dev/fd/{}", file.as_raw_fd())) } {
-            return Ok(Code { component, is_mapped: true });
+            return Ok(Code::mapped(component));
         }
         // Code cannot be mapped from a file system that is mounted `noexec`.
         let mut code = Vec::new();
         file.rewind()?;
         file.take(length).read_to_end(&mut code)?;
         // SAFETY: as above.
-        Ok(Code { component: unsafe { Component::deserialize(engine, code) }?, is_mapped: false })
+        Ok(Code::in_memory(unsafe { Component::deserialize(engine, code) }?))
     }
 
-    /// There is no sync: what a power cut tears fails its checksum, and is rebuilt.
+    /// There is no fsync: an entry that a power cut damages fails its checksum, and is compiled again.
     fn write(&self, name: &str, code: &[u8]) -> io::Result<()> {
-        let mut draft = tempfile::Builder::new().suffix(DRAFT).tempfile_in(self.path)?;
-        draft.write_all(code)?;
-        draft.write_all(&Sha256::new_with_prefix(name).chain_update(code).finalize())?;
-        draft.as_file().set_permissions(Permissions::from_mode(0o600))?;
-        draft.persist(self.path.join(name))?;
+        let mut file = tempfile::Builder::new().suffix(TEMPORARY).tempfile_in(self.path)?;
+        file.write_all(code)?;
+        file.write_all(&Sha256::new_with_prefix(name).chain_update(code).finalize())?;
+        file.as_file().set_permissions(Permissions::from_mode(0o600))?;
+        file.persist(self.path.join(name))?;
         Ok(())
     }
 
-    /// Removes abandoned drafts, and the entries that were used longest ago. Other files are left alone.
+    /// Removes abandoned temporary files, and the entries that were used longest ago. Other files are left alone.
     fn shrink_to(&self, most: u64) -> io::Result<()> {
         let mut entries = Vec::new();
         for file in fs::read_dir(self.path)?.flatten() {
@@ -111,7 +111,7 @@ impl<'a> Cache<'a> {
             let ends_in = |suffix: &str| name.as_encoded_bytes().ends_with(suffix.as_bytes());
             if ends_in(ENTRY) {
                 entries.push((used, metadata.len(), file.path()));
-            } else if ends_in(DRAFT) && used.elapsed().is_ok_and(|age| age > ABANDONED) {
+            } else if ends_in(TEMPORARY) && used.elapsed().is_ok_and(|age| age > ABANDONED) {
                 fs::remove_file(file.path()).ok();
             }
         }
@@ -127,7 +127,7 @@ impl<'a> Cache<'a> {
     }
 }
 
-fn is_whole(file: &mut File, name: &str, length: u64) -> io::Result<bool> {
+fn matches_checksum(file: &mut File, name: &str, length: u64) -> io::Result<bool> {
     let mut hash = Sha256::new_with_prefix(name);
     let mut code = BufReader::with_capacity(64 << 10, (&*file).take(length));
     while let chunk @ [_, ..] = code.fill_buf()? {

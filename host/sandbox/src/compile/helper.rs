@@ -11,7 +11,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use wasmtime::{Engine, OutOfMemory};
 
 use super::protocol::{Request, Response};
-use crate::{load::quoted, runtime};
+use crate::{error::quoted, runtime};
 
 /// Compiles one component for the sandbox that started this process as its [`Compiler::Helper`](crate::Compiler::Helper).
 ///
@@ -37,7 +37,7 @@ fn serve() -> wasmtime::Result<()> {
         return Ok(Response::OtherEngine.send(&mut socket)?);
     }
     lower(Resource::Core, 0)?;
-    // Only the soft limit is set, since its signal says why the process ended.
+    // Only the soft limit is set: it sends SIGXCPU, which tells the parent why the process ended.
     lower(Resource::Cpu, request.cpu_seconds)?;
     if cfg!(target_os = "linux") {
         lower(Resource::Data, request.memory_bytes)?;
@@ -50,7 +50,7 @@ fn serve() -> wasmtime::Result<()> {
     Ok(response.send(&mut socket)?)
 }
 
-/// The parent sends nothing more, so a read returns only when its end is closed, however it died.
+/// The parent sends nothing more, so a read returns only when the parent closes the socket or dies.
 fn end_with_parent(mut socket: UnixStream) -> io::Result<()> {
     let watch = move || {
         socket.read_exact(&mut [0]).ok();

@@ -1,4 +1,4 @@
-//! From a component's bytes to machine code: out of the cache, by a helper process, or here.
+//! From a component's bytes to machine code: from the cache, or compiled by a helper process or by this one.
 
 mod cache;
 mod helper;
@@ -6,7 +6,7 @@ mod own_program;
 mod process;
 mod protocol;
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::Path};
 
 pub use helper::compile_helper;
 use wasmtime::component::Component;
@@ -14,10 +14,10 @@ use wasmtime::component::Component;
 use self::cache::Cache;
 use crate::{
     SHIPPED_NAMES,
-    load::{LoadError, quoted},
+    code::Code,
+    error::{LoadError, quoted},
     runtime::Runtime,
     shipped,
-    warm::Code,
 };
 
 /// Where components are compiled.
@@ -37,38 +37,31 @@ pub enum Compiler {
     Helper(Vec<OsString>),
 }
 
-pub(crate) struct Pipeline {
-    compiler: Compiler,
-    cache: Option<PathBuf>,
-}
-
-impl Pipeline {
-    pub(crate) fn new(compiler: Compiler, cache: Option<PathBuf>) -> Self {
-        Self { compiler, cache }
+pub(crate) fn compile(
+    runtime: &Runtime,
+    compiler: &Compiler,
+    cache: Option<&Path>,
+    digest: &str,
+    bytes: &[u8],
+) -> Result<Code, LoadError> {
+    // Opened for each compile, since the folder may be deleted, or its permissions fixed, while this process runs.
+    let cache = cache.and_then(|folder| Cache::open(folder, runtime));
+    if let Some(cached) = cache.as_ref().and_then(|cache| cache.get(digest)) {
+        return Ok(cached);
     }
-
-    pub(crate) fn code(&self, runtime: &Runtime, digest: &str, bytes: &[u8]) -> Result<Code, LoadError> {
-        // Opened anew each time, since the folder may be cleared or mended under a process that lives long.
-        let cache = self.cache.as_deref().and_then(|folder| Cache::open(folder, runtime));
-        if let Some(cached) = cache.as_ref().and_then(|cache| cache.get(digest)) {
-            return Ok(cached);
-        }
-        let invalid = |error| LoadError::Invalid(quoted(&error));
-        let is_shipped = || SHIPPED_NAMES.iter().any(|name| shipped(name) == Some(bytes));
-        let code = match &self.compiler {
-            Compiler::Helper(words) => process::compile(process::command(words)?, runtime, bytes)?,
-            Compiler::OwnProgram if !is_shipped() => process::compile(own_program::command()?, runtime, bytes)?,
-            Compiler::OwnProgram | Compiler::InProcess => {
-                runtime.engine.precompile_component(bytes).map_err(invalid)?
-            }
-        };
-        // The kernel can take back the memory of code that is mapped from the cache.
-        if let Some(cached) = cache.and_then(|cache| cache.put(digest, &code).and_then(|()| cache.get(digest))) {
-            return Ok(cached);
-        }
-        #[expect(unsafe_code)]
-        // SAFETY: Wasmtime has just made this code, here or in the helper that the embedder named.
-        let component = unsafe { Component::deserialize(&runtime.engine, &code) }.map_err(invalid)?;
-        Ok(Code { component, is_mapped: false })
+    let invalid = |error| LoadError::Invalid(quoted(&error));
+    let is_shipped = || SHIPPED_NAMES.iter().any(|name| shipped(name) == Some(bytes));
+    let code = match compiler {
+        Compiler::Helper(words) => process::compile(process::command(words)?, runtime, bytes)?,
+        Compiler::OwnProgram if !is_shipped() => process::compile(own_program::command()?, runtime, bytes)?,
+        Compiler::OwnProgram | Compiler::InProcess => runtime.engine.precompile_component(bytes).map_err(invalid)?,
+    };
+    // Read back from the cache, because the kernel can reclaim the pages of code that is mapped from a file.
+    if let Some(cached) = cache.and_then(|cache| cache.put(digest, &code).and_then(|()| cache.get(digest))) {
+        return Ok(cached);
     }
+    #[expect(unsafe_code)]
+    // SAFETY: Wasmtime has just made this code, here or in the helper that the embedder named.
+    let component = unsafe { Component::deserialize(&runtime.engine, &code) }.map_err(invalid)?;
+    Ok(Code::in_memory(component))
 }

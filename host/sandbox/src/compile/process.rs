@@ -18,17 +18,17 @@ use rustix::process::Signal;
 
 use super::protocol::{Request, Response};
 use crate::{
+    error::{LoadError, shown},
     limits::Limits,
-    load::{LoadError, shown},
     runtime::Runtime,
 };
 
-/// The limit is on processor time, so that a busy machine refuses no sound component. The clock is the backstop.
+/// Elapsed time may be this many times the limit on processor time, so that a busy machine refuses no valid component.
 const CLOCK_FACTOR: u64 = 10;
 /// Each thread takes memory, and what fits the limit should not depend on the machine's size.
 const MOST_THREADS: usize = 4;
-/// How long a helper that has hung up gets to end by itself, and so to show why.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+/// How long a helper that closed its socket gets to exit by itself, so that its status and standard error show why.
+const EXIT_WAIT: Duration = Duration::from_secs(5);
 
 pub(super) fn command(words: &[OsString]) -> Result<Command, LoadError> {
     let Some((program, arguments)) = words.split_first() else {
@@ -48,8 +48,8 @@ pub(super) fn compile(command: Command, runtime: &Runtime, component: &[u8]) -> 
         cpu_seconds: limits.compile_time.as_secs_f64().ceil().clamp(1.0, 1e6) as u64,
         memory_bytes: limits.compile_memory.0,
     };
-    let patience = Duration::from_secs(request.cpu_seconds * CLOCK_FACTOR);
-    let mut helper = Helper::start(command, patience).map_err(|error| unusable(format!("cannot start: {error}")))?;
+    let timeout = Duration::from_secs(request.cpu_seconds * CLOCK_FACTOR);
+    let mut helper = Helper::start(command, timeout).map_err(|error| unusable(format!("cannot start: {error}")))?;
     match request.send(component, &mut helper.socket).and_then(|()| Response::receive(&mut helper.socket)) {
         Ok(Response::Code(code)) => Ok(code),
         Ok(Response::Invalid(reason)) => Err(LoadError::Invalid(reason)),
@@ -59,26 +59,27 @@ pub(super) fn compile(command: Command, runtime: &Runtime, component: &[u8]) -> 
             Err(LoadError::CompileTime(limits.compile_time))
         }
         Err(_) => {
-            let said = helper.stderr.recv_timeout(LAST_WORDS).unwrap_or_default();
+            let stderr = helper.stderr.recv_timeout(EXIT_WAIT).unwrap_or_default();
             let status = helper.end().map_err(|error| unusable(format!("was lost: {error}")))?;
-            Err(components_fault(status, &said, limits)
-                .unwrap_or_else(|| unusable(format!("gave no answer ({status}): {}", shown(said.trim())))))
+            Err(blame_component(status, &stderr, limits)
+                .unwrap_or_else(|| unusable(format!("gave no answer ({status}): {}", shown(stderr.trim())))))
         }
     }
 }
 
 /// None if nothing suggests that the component is why the helper ended.
-fn components_fault(status: ExitStatus, said: &str, limits: &Limits) -> Option<LoadError> {
+fn blame_component(status: ExitStatus, stderr: &str, limits: &Limits) -> Option<LoadError> {
     let killed_by = |signals: &[Signal]| signals.iter().any(|signal| status.signal() == Some(signal.as_raw()));
-    // The words of Rust's allocator, of a panic on Wasmtime's own error, and of a thread that got no stack.
-    let starved = ["memory allocation of", "out of memory", "OutOfMemory", "ThreadPoolBuildError", "Cannot allocate"];
+    // As printed by Rust's allocator, by a panic on Wasmtime's own error, and when a thread gets no stack.
+    let out_of_memory =
+        ["memory allocation of", "out of memory", "OutOfMemory", "ThreadPoolBuildError", "Cannot allocate"];
     if killed_by(&[Signal::XCPU]) {
         Some(LoadError::CompileTime(limits.compile_time))
-    } else if starved.iter().any(|words| said.contains(words)) {
+    } else if out_of_memory.iter().any(|words| stderr.contains(words)) {
         Some(LoadError::CompileMemory(limits.compile_memory))
-    } else if said.contains(" panicked at ") || killed_by(&[Signal::ABORT, Signal::SEGV, Signal::KILL]) {
-        // A kill is most likely the kernel's, for want of memory, and trying again would bring another.
-        Some(LoadError::CompilerCrashed(shown(format!("{status} {said}").trim())))
+    } else if stderr.contains(" panicked at ") || killed_by(&[Signal::ABORT, Signal::SEGV, Signal::KILL]) {
+        // SIGKILL most likely comes from the kernel's OOM killer, which would kill another try too.
+        Some(LoadError::CompilerCrashed(shown(format!("{status} {stderr}").trim())))
     } else {
         None
     }
@@ -92,20 +93,20 @@ struct Helper {
 }
 
 impl Helper {
-    fn start(mut command: Command, patience: Duration) -> io::Result<Self> {
+    fn start(mut command: Command, timeout: Duration) -> io::Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(patience))?;
-        socket.set_write_timeout(Some(patience))?;
+        socket.set_read_timeout(Some(timeout))?;
+        socket.set_write_timeout(Some(timeout))?;
         let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS);
         let mut child = command
             .env("RAYON_NUM_THREADS", threads.to_string())
-            // Printing one needs memory, which may be just what ran out.
+            // Printing a backtrace needs memory, which may be just what ran out.
             .env("RUST_BACKTRACE", "0")
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn()?;
-        // It holds the helper's end of the socket, which must close when the helper ends.
+        // The command holds the helper's end of the socket, which must close when the helper ends.
         drop(command);
         let (pipe, (sender, stderr)) = (child.stderr.take(), mpsc::channel());
         let helper = Self { child, socket, stderr };

@@ -20,7 +20,7 @@ pub(super) enum Response {
     /// Wasmtime refused the component, in these words.
     Invalid(String),
     OutOfMemory,
-    /// The helper's code would not suit the engine.
+    /// The helper's engine has another fingerprint, so its code would not load.
     OtherEngine,
 }
 

@@ -4,8 +4,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// Keeps the soft limit on open files at four for each strategy, as far as the hard limit allows.
 ///
-/// It is often 1,024 only for the sake of old programs. It is raised no sooner than needed, as children inherit it.
-pub(super) fn make_room(strategies: usize) {
+/// The soft limit is often 1,024. It is raised only when needed, since child processes inherit it.
+pub(super) fn raise_limit(strategies: usize) {
     let wanted = strategies as u64 * 4;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     if current.is_some_and(|current| current < wanted) {

@@ -1,6 +1,6 @@
-//! Tells what bytes are when they are no whole component, which a parser's error would not.
+//! Recognises common mistakes, such as source code or a truncated file, for which a parser's error would be obscure.
 
-use super::LoadError;
+use crate::error::LoadError;
 
 const MAGIC: &[u8] = b"\0asm";
 const HEADER: usize = 8;

@@ -1,8 +1,8 @@
-//! Finds the telling part of what a language's runtime prints as it dies.
+//! Extracts the error and its place from what a language's runtime prints when it crashes.
 
 /// The message of the crash in these last lines of standard error, with its place if they give one.
-pub(super) fn gist(lines: &[&str]) -> Option<String> {
-    // The runtimes of Python and QuickJS are written in Rust, and panic in their turn. So Rust comes last.
+pub(super) fn message_of(lines: &[&str]) -> Option<String> {
+    // The runtimes of Python and QuickJS are written in Rust, and panic after the script's error. So Rust is last.
     python(lines)
         .or_else(|| go(lines))
         .or_else(|| javascript(lines))
@@ -64,7 +64,7 @@ mod tests {
 
     #[track_caller]
     fn check(stderr: &[&str], expected: &str) {
-        assert_eq!(gist(stderr).as_deref(), Some(expected));
+        assert_eq!(message_of(stderr).as_deref(), Some(expected));
     }
 
     const RUST_PANIC: &str = "thread '<unnamed>' (1) panicked at runtime/src/lib.rs:9:5:";
@@ -115,6 +115,6 @@ mod tests {
     #[test]
     fn anything_else_is_told_by_its_last_line() {
         check(&["earlier", "Assertion failed: ideas > 0"], "Assertion failed: ideas > 0");
-        assert_eq!(gist(&[]), None);
+        assert_eq!(message_of(&[]), None);
     }
 }

@@ -1,4 +1,4 @@
-//! What a strategy logs and prints in one call, held to a size and made safe to show.
+//! What a strategy logs and prints in one call, truncated and escaped for a terminal.
 
 mod crash;
 
@@ -9,7 +9,7 @@ use retrial_core::text::{printable, shortened};
 const MOST_LINES: usize = 200;
 /// Enough of standard error to reach back past the longest stack trace that Go prints.
 const RECENT_LINES: usize = 256;
-const LONGEST_LAST_WORDS: usize = 1536;
+const CRASH_MESSAGE_SIZE: usize = 1536;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stream {
@@ -51,8 +51,8 @@ impl Log {
         }
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let line = &mut self.unfinished[stream as usize];
-            // A little more than can be kept, so that the cut shows.
-            let wanted = self.room.max(LONGEST_LAST_WORDS).saturating_add(4).saturating_sub(line.len());
+            // A few bytes more than can be kept, so that `shortened` marks the line as cut.
+            let wanted = self.room.max(CRASH_MESSAGE_SIZE).saturating_add(4).saturating_sub(line.len());
             line.extend_from_slice(&piece[..piece.len().min(wanted)]);
             if piece.ends_with(b"\n") {
                 self.end_line(stream);
@@ -78,7 +78,7 @@ impl Log {
             if self.recent_errors.len() == RECENT_LINES {
                 self.recent_errors.pop_front();
             }
-            self.recent_errors.push_back(shortened(line, LONGEST_LAST_WORDS).into_owned());
+            self.recent_errors.push_back(shortened(line, CRASH_MESSAGE_SIZE).into_owned());
             self.last_message.clear();
         }
     }
@@ -96,12 +96,12 @@ impl Log {
     }
 
     /// What the strategy said last, in a message or on standard error, that may tell why it crashed.
-    pub(crate) fn last_words(&self) -> Option<String> {
+    pub(crate) fn crash_message(&self) -> Option<String> {
         let words = match self.last_message.trim() {
-            "" => crash::gist(&self.recent_errors.iter().map(String::as_str).collect::<Vec<_>>())?,
+            "" => crash::message_of(&self.recent_errors.iter().map(String::as_str).collect::<Vec<_>>())?,
             message => message.to_owned(),
         };
-        Some(one_line(&shortened(&words, LONGEST_LAST_WORDS)))
+        Some(one_line(&shortened(&words, CRASH_MESSAGE_SIZE)))
     }
 
     pub(crate) fn into_lines(mut self) -> Vec<String> {

@@ -10,7 +10,7 @@ use super::{Reference, error::shown, hosts::endpoint, pull_secret, reference::DO
 
 /// Long enough to unlock a keychain.
 const HELPER_TIME: Duration = Duration::from_secs(60);
-/// A tenant writes the Secret, and must not make us guess passwords at a registry.
+/// A tenant writes the Secret, and could otherwise use it to try many passwords on a registry.
 const MOST_TRIED: usize = 16;
 const NONE_STORED: &str = "none are stored for it";
 
@@ -28,7 +28,7 @@ pub enum Credentials {
 }
 
 impl Credentials {
-    /// Those to try, in order. The error says why there are none. It matters only if the registry then refuses a stranger.
+    /// Those to try, in order. The error says why there are none. It is shown only if anonymous access is then refused.
     pub(super) async fn find(&self, reference: &Reference) -> Result<Vec<DockerCredential>, String> {
         let registry = reference.registry();
         match self {

@@ -8,7 +8,7 @@ use retrial_core::{
 /// The variable that lists the hosts for which plain HTTP will do.
 pub(super) const INSECURE: &str = "RETRIAL_INSECURE_REGISTRIES";
 
-/// Why a pull or a push failed, and the cure. It is worded to follow the reference and a colon, and holds no secret.
+/// Why a pull or a push failed, and what to do. The message follows the reference and a colon, and holds no secret.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
@@ -69,7 +69,7 @@ pub enum Error {
     Protocol(String),
 }
 
-/// A registry's text may be of any length, and hold anything.
+/// Shortens and escapes a registry's text for a message.
 pub(super) fn shown(text: &str) -> String {
     printable(&shortened(text, 200)).replace('\n', " ")
 }

@@ -51,14 +51,14 @@ pub(super) fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
-/// An entry with no port stands for the scheme's usual one, and not for all.
+/// An entry with no port matches only the scheme's default port.
 fn is_listed(url: &Url, entries: &[String]) -> bool {
     let Some(host) = url.host_str() else { return false };
     entries.iter().any(|entry| {
         let entry = entry.trim();
         let domain = entry.strip_prefix("*.");
         let listed = Url::parse(&format!("{}://{}", url.scheme(), domain.unwrap_or(endpoint(entry))));
-        // An entry with a path would seem to allow one repository, and allow them all.
+        // An entry with a path matches nothing: it would look like one repository, but allow the whole host.
         listed.is_ok_and(|listed| {
             let name = listed.host_str().unwrap_or_default();
             let has_name = if domain.is_some() { host.ends_with(&format!(".{name}")) } else { host == name };

@@ -9,7 +9,7 @@ use super::{Error, error::shown, reference::is_digest};
 use crate::load::digest;
 
 pub(super) const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
-/// Images are asked for too. A registry would otherwise say that the tag does not exist.
+/// Includes the types of images, since a registry would otherwise report an image's tag as missing.
 pub(super) const ANY_MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json, \
     application/vnd.oci.image.index.v1+json, application/vnd.docker.distribution.manifest.v2+json, \
     application/vnd.docker.distribution.manifest.list.v2+json";

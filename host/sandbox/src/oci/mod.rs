@@ -33,13 +33,13 @@ const DEADLINE: Duration = Duration::from_secs(600);
 /// What the distribution specification asks clients to accept.
 const MANIFEST_SIZE: Bytes = Bytes::mebibytes(4);
 
-/// Who asks, and where they may go.
+/// The credentials for a pull or push, and the hosts that it may contact.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Access {
     /// Where to find a password, if the registry asks for one.
     pub credentials: Credentials,
-    /// If set, the only hosts that may be contacted, as `host`, `host:port` or `*.domain`. It binds token
+    /// If set, the only hosts that may be contacted, as `host`, `host:port` or `*.domain`. It applies to token
     /// services and redirects too, so list those that a registry uses.
     pub registries: Option<Vec<String>>,
 }
@@ -100,7 +100,7 @@ async fn find_layer(session: &mut Session, reference: &Reference) -> Result<Laye
     }
 }
 
-/// Recognises the digest that decisions record, in the place of the one that `push` printed.
+/// Detects a common mistake: a pin with the component's digest, which decisions record, and not the manifest's.
 async fn pinned_component(session: &mut Session, reference: &Reference, pin: &str) -> Option<Error> {
     if let Ok(manifest) = fetch_manifest(session, reference.tag()).await
         && Layer::of(&manifest).is_ok_and(|layer| layer.digest == pin)

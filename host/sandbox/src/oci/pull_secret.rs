@@ -12,7 +12,7 @@ pub(super) fn entries_for<'a>(auths: &'a Map<String, Value>, reference: &Referen
         host_matches(&host.to_lowercase(), reference.registry()) && reference.repository().starts_with(path)
     };
     let mut matched: Vec<_> = entries.filter(|(key, _)| is_match(*key)).collect();
-    // A longer path sorts after its start, and a letter after `*`.
+    // In reverse order a longer path comes before its prefix, and a letter before `*`.
     matched.sort_by_key(|(key, _)| std::cmp::Reverse(*key));
     matched.into_iter().map(|(_, entry)| entry).collect()
 }

@@ -7,7 +7,7 @@ use reqwest::{Method, Response, StatusCode, Url, header::WWW_AUTHENTICATE};
 use super::{
     Access, Credentials, Error, Reference,
     hosts::{authority, endpoint},
-    transport::{Proof, Request, Transport, is_denial, read_json, successful},
+    transport::{Authorization, Request, Transport, is_denial, read_json, successful},
 };
 
 pub(super) struct Session {
@@ -20,7 +20,7 @@ pub(super) struct Session {
     credentials: Credentials,
     /// Looked up at the first challenge, so that an open registry runs no credential helper. The first is in use.
     found: Option<Result<Vec<DockerCredential>, String>>,
-    proof: Option<Proof>,
+    authorization: Option<Authorization>,
 }
 
 impl Session {
@@ -40,7 +40,7 @@ impl Session {
             );
         let (reference, credentials) = (reference.clone(), access.credentials.clone());
         let root = if is_plain { plain } else { secure };
-        Ok(Self { transport, root, reference, actions, credentials, found: None, proof: None })
+        Ok(Self { transport, root, reference, actions, credentials, found: None, authorization: None })
     }
 
     /// The address of one of the repository's `blobs` or `manifests`.
@@ -62,30 +62,30 @@ impl Session {
                 (Err(Error::WrongCredentials { .. }), Some(Ok(found))) if found.len() > 1 => found.remove(0),
                 (result, _) => return result,
             };
-            self.proof = None;
+            self.authorization = None;
         }
     }
 
     /// Sends a request, and once more after a challenge: the first, or one for a token that has expired.
     async fn send_logged_in(&mut self, request: &Request<'_>) -> Result<Response, Error> {
-        let mut response = self.send_with_proof(request).await?;
-        // The challenge of a host that we were sent on to is not answered: the credentials are not for it.
+        let mut response = self.send_with_authorization(request).await?;
+        // A challenge from a host that we were redirected to is not answered: the credentials are not for it.
         if response.status() == StatusCode::UNAUTHORIZED && self.is_registry(response.url()) {
-            self.proof = Some(self.answer(&response).await?);
-            response = self.send_with_proof(request).await?;
+            self.authorization = Some(self.log_in(&response).await?);
+            response = self.send_with_authorization(request).await?;
         }
         if is_denial(&response) && self.is_registry(response.url()) { Err(self.denied()) } else { Ok(response) }
     }
 
-    async fn send_with_proof(&self, request: &Request<'_>) -> Result<Response, Error> {
-        self.transport.send(request, self.proof.as_ref().filter(|_| self.is_registry(&request.url))).await
+    async fn send_with_authorization(&self, request: &Request<'_>) -> Result<Response, Error> {
+        self.transport.send(request, self.authorization.as_ref().filter(|_| self.is_registry(&request.url))).await
     }
 
     fn is_registry(&self, url: &Url) -> bool {
         url.origin() == self.root.origin()
     }
 
-    async fn answer(&mut self, response: &Response) -> Result<Proof, Error> {
+    async fn log_in(&mut self, response: &Response) -> Result<Authorization, Error> {
         if self.found.is_none() {
             self.found = Some(self.credentials.find(&self.reference).await);
         }
@@ -93,7 +93,7 @@ impl Session {
         let challenges = headers.filter_map(|header| http_auth::parse_challenges(header.to_str().ok()?).ok());
         let bearer = challenges.flatten().find(|challenge| challenge.scheme.eq_ignore_ascii_case("bearer"));
         match bearer {
-            Some(challenge) => self.fetch_token(&challenge).await.map(Proof::Token),
+            Some(challenge) => self.fetch_token(&challenge).await.map(Authorization::Token),
             None => self.password().ok_or_else(|| self.denied()),
         }
     }
@@ -102,9 +102,9 @@ impl Session {
         self.found.as_ref()?.as_ref().ok()?.first()
     }
 
-    fn password(&self) -> Option<Proof> {
+    fn password(&self) -> Option<Authorization> {
         let DockerCredential::UsernamePassword(user, password) = self.credential()? else { return None };
-        Some(Proof::Password { user: user.clone(), password: password.clone() })
+        Some(Authorization::Password { user: user.clone(), password: password.clone() })
     }
 
     async fn fetch_token(&self, challenge: &ChallengeRef<'_>) -> Result<String, Error> {

@@ -1,4 +1,6 @@
-//! HTTP under our rules. General OCI clients follow any redirect or token realm, and read answers of any size.
+//! HTTP that checks each host and bounds each answer.
+//!
+//! General OCI clients follow any redirect or token realm, and read answers of any size.
 
 use std::{env, error::Error as StdError, io, iter, time::Duration};
 
@@ -17,15 +19,15 @@ use super::{
 };
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
-/// The longest that a registry may say nothing, unless it is busy receiving.
+/// The longest wait for a response or its next chunk. An upload may take until the deadline.
 const SILENCE: Duration = Duration::from_secs(30);
 const REDIRECTS: usize = 5;
-/// For a token, or the reason of a refusal.
-const NOTE_SIZE: Bytes = Bytes::mebibytes(1);
+/// The most that is read of a token response or an error body.
+const JSON_SIZE: Bytes = Bytes::mebibytes(1);
 
-/// What proves to a host who we are.
+/// The value of the `Authorization` header.
 #[derive(Clone)]
-pub(super) enum Proof {
+pub(super) enum Authorization {
     Password { user: String, password: String },
     Token(String),
 }
@@ -66,16 +68,21 @@ impl Transport {
         Ok(Self { client, hosts })
     }
 
-    /// Follows redirects to the hosts that are allowed. Only the request's own origin sees the proof.
-    pub(super) async fn send(&self, request: &Request<'_>, proof: Option<&Proof>) -> Result<Response, Error> {
+    /// Follows redirects to the hosts that are allowed. Only the request's own origin sees the authorization.
+    pub(super) async fn send(
+        &self,
+        request: &Request<'_>,
+        authorization: Option<&Authorization>,
+    ) -> Result<Response, Error> {
         let mut url = request.url.clone();
         for _ in 0..=REDIRECTS {
-            let response = self.send_to(&url, request, proof.filter(|_| url.origin() == request.url.origin())).await?;
+            let response =
+                self.send_to(&url, request, authorization.filter(|_| url.origin() == request.url.origin())).await?;
             if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
                 return Ok(response);
             }
             url = location(&response)?;
-            // A body may be a refresh token.
+            // The body of a POST may hold a refresh token, which no other origin may see.
             if request.method == Method::POST && url.origin() != request.url.origin() {
                 return Err(Error::Protocol(format!("it sends a POST on to `{}`", authority(&url))));
             }
@@ -83,19 +90,24 @@ impl Transport {
         Err(Error::Protocol(format!("it redirects more than {REDIRECTS} times")))
     }
 
-    async fn send_to(&self, url: &Url, request: &Request<'_>, proof: Option<&Proof>) -> Result<Response, Error> {
+    async fn send_to(
+        &self,
+        url: &Url,
+        request: &Request<'_>,
+        authorization: Option<&Authorization>,
+    ) -> Result<Response, Error> {
         self.hosts.check(url)?;
         let mut builder = self.client.request(request.method.clone(), url.clone()).header(ACCEPT, request.accept);
         if let Some((kind, body)) = request.body {
             builder = builder.header(CONTENT_TYPE, kind).header(CONTENT_LENGTH, body.len()).body(body.to_vec());
         }
-        builder = match proof {
-            Some(Proof::Password { user, password }) => builder.basic_auth(user, Some(password)),
-            Some(Proof::Token(token)) => builder.bearer_auth(token),
+        builder = match authorization {
+            Some(Authorization::Password { user, password }) => builder.basic_auth(user, Some(password)),
+            Some(Authorization::Token(token)) => builder.bearer_auth(token),
             None => builder,
         };
-        let patience = if request.method == Method::PUT { super::DEADLINE } else { SILENCE };
-        within(patience, url, builder.send()).await
+        let timeout = if request.method == Method::PUT { super::DEADLINE } else { SILENCE };
+        within(timeout, url, builder.send()).await
     }
 }
 
@@ -128,7 +140,7 @@ pub(super) async fn read_body(mut response: Response, most: Bytes) -> Result<Opt
 
 /// A short body as JSON, or null if it is none.
 pub(super) async fn read_json(response: Response) -> Result<Value, Error> {
-    let body = read_body(response, NOTE_SIZE).await?.unwrap_or_default();
+    let body = read_body(response, JSON_SIZE).await?.unwrap_or_default();
     Ok(serde_json::from_slice(&body).unwrap_or_default())
 }
 

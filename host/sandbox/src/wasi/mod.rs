@@ -1,18 +1,17 @@
-//! An inert WASI 0.2, so that components load as their toolchains make them and still reach nothing.
+//! A WASI 0.2 that gives access to nothing. Toolchains add WASI imports, so their components need one to load.
 //!
-//! The imports are defined from each component's own list, which suits every 0.2.x at once.
+//! The imports are defined from each component's own list, so every version 0.2.x works.
 
 mod clock;
 mod random;
-mod refusal;
 mod stdio;
+mod stubs;
 
 use wasmtime::{
     Engine,
     component::{Component, Linker, LinkerInstance, Resource, ResourceType, Val, types::ComponentItem},
 };
 
-pub(crate) use self::{clock::Clock, random::Random};
 use crate::{call::Call, fault::Exit};
 
 const PACKAGES: [&str; 7] = ["cli", "clocks", "filesystem", "http", "io", "random", "sockets"];
@@ -24,7 +23,7 @@ type Handle = Resource<Object>;
 /// The object with nothing behind it: a stream that is closed or leads nowhere, a pollable that is ready.
 const INERT: u32 = 0;
 
-/// `io/poll` for `wasi:io/poll@0.2.3`; none for an import that is not on offer here.
+/// `io/poll` for `wasi:io/poll@0.2.3`; none for an import that is not provided here.
 pub(crate) fn interface(import: &str) -> Option<&str> {
     let (interface, patch) = import.strip_prefix("wasi:")?.split_once("@0.2.")?;
     let (package, _) = interface.split_once('/')?;
@@ -72,5 +71,5 @@ fn define_function(instance: &mut LinkerInstance<'_, Call>, interface: &str, nam
     clock::define(instance, interface, name)
         .or_else(|| random::define(instance, interface, name))
         .or_else(|| stdio::define(instance, interface, name))
-        .unwrap_or_else(|| refusal::define(instance, interface, name))
+        .unwrap_or_else(|| stubs::define(instance, interface, name))
 }

@@ -15,8 +15,8 @@ use crate::{
 
 const STDOUT: u32 = 1;
 const STDERR: u32 = 2;
-/// How many bytes a writer is invited to send at once.
-const PERMIT: u64 = 4096;
+/// How many bytes `check-write` allows at once.
+const WRITE_SIZE: u64 = 4096;
 
 #[derive(ComponentType, Lower)]
 #[component(variant)]
@@ -32,7 +32,7 @@ pub(super) fn define(to: &mut LinkerInstance<'_, Call>, interface: &str, name: &
     Some(match (interface, name.trim_start_matches("[method]output-stream.")) {
         ("cli/stdout", "get-stdout") => offer(to, name, |_, ()| Handle::new_own(STDOUT)),
         ("cli/stderr", "get-stderr") => offer(to, name, |_, ()| Handle::new_own(STDERR)),
-        ("io/streams", "check-write") => offer(to, name, |_, _: (Handle,)| Ok::<_, StreamError>(PERMIT)),
+        ("io/streams", "check-write") => offer(to, name, |_, _: (Handle,)| Ok::<_, StreamError>(WRITE_SIZE)),
         ("io/streams", "flush" | "blocking-flush") => offer(to, name, |_, _: (Handle,)| Ok::<_, StreamError>(())),
         ("io/streams", "write" | "blocking-write-and-flush") => {
             to.func_wrap(name, |store, (stream, bytes): (Handle, Vec<u8>)| write(store, &stream, &bytes))

@@ -1,4 +1,7 @@
-//! The host's side of one call: what it knows, and the count of what the strategy takes.
+//! The host's state during one call: the case, the log, and what the strategy has used of its limits.
+
+pub(crate) mod clock;
+mod random;
 
 use std::{sync::Arc, time::Instant};
 
@@ -8,11 +11,11 @@ use wasmtime::{
     component::{ComponentNamedList, Lift, LinkerInstance, Lower},
 };
 
+use self::{clock::Clock, random::Random};
 use crate::{
     fault::Exceeded,
     limits::{self, Limits, length},
     log::Log,
-    wasi::{Clock, Random},
 };
 
 /// The fuel that any call of the host costs. Each byte that it moves costs one more.
@@ -23,8 +26,8 @@ pub(crate) struct Call {
     pub(crate) log: Log,
     pub(crate) clock: Clock,
     pub(crate) random: Random,
-    pub(crate) memory: Allowance,
-    table_elements: Allowance,
+    pub(crate) memory: Quota,
+    table_elements: Quota,
     deadline: Option<Instant>,
 }
 
@@ -35,8 +38,8 @@ impl Call {
             log: Log::new(length(limits.log_size)),
             clock: Clock::default(),
             random: Random::default(),
-            memory: Allowance { used: 0, most: length(limits.memory), fault: FaultKind::Memory },
-            table_elements: Allowance { used: 0, most: limits.table_elements, fault: FaultKind::Table },
+            memory: Quota { used: 0, most: length(limits.memory), fault: FaultKind::Memory },
+            table_elements: Quota { used: 0, most: limits.table_elements, fault: FaultKind::Table },
             deadline: Instant::now().checked_add(limits.time),
         }
     }
@@ -44,7 +47,7 @@ impl Call {
 
 /// Holds a call of the host to the limits on fuel and time. Every host function that returns must do so.
 ///
-/// Wasmtime checks both only where a function or a loop begins, which a long row of host calls never passes.
+/// Wasmtime checks both only where a function or a loop begins, so it would not stop a long run of host calls.
 pub(crate) fn charge(store: &mut StoreContextMut<'_, Call>, bytes: usize) -> wasmtime::Result<()> {
     let left = store.get_fuel()?.checked_sub(HOST_CALL.saturating_add(bytes as u64));
     store.set_fuel(left.unwrap_or(0))?;
@@ -57,7 +60,7 @@ pub(crate) fn charge(store: &mut StoreContextMut<'_, Call>, bytes: usize) -> was
     Ok(())
 }
 
-/// Offers a host function that does little, and cannot fail.
+/// Defines a host function that cannot fail, and is charged only the fixed cost of a call.
 pub(crate) fn offer<Arguments: ComponentNamedList + Lift + 'static, Value: Lower + 'static>(
     to: &mut LinkerInstance<'_, Call>,
     name: &str,
@@ -69,15 +72,15 @@ pub(crate) fn offer<Arguments: ComponentNamedList + Lift + 'static, Value: Lower
     })
 }
 
-/// A limit on the sum over all memories, or all tables. Wasmtime's own limiter takes each by itself.
-pub(crate) struct Allowance {
+/// A limit on the sum over all memories, or all tables. Wasmtime's own limiter limits each one separately.
+pub(crate) struct Quota {
     pub(crate) used: usize,
     most: usize,
     fault: FaultKind,
 }
 
-impl Allowance {
-    /// Passing the limit ends the call. Merely refused, a guest would fail in some way that hides the cause.
+impl Quota {
+    /// Passing the limit ends the call. If the growth were only refused, the guest would crash with an unrelated error.
     fn grow(&mut self, current: usize, desired: usize, own_maximum: Option<usize>) -> wasmtime::Result<bool> {
         let total = self.used.saturating_add(desired.saturating_sub(current));
         if total > self.most {

@@ -2,14 +2,16 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError, Weak},
     time::{Duration, Instant},
 };
 
-use super::LoadError;
-use crate::strategy::{Strategy, WeakStrategy};
+use crate::{
+    error::LoadError,
+    strategy::{Loaded, Strategy},
+};
 
-/// Not for ever, since a compile can also fail because the machine was short of something.
+/// A refusal expires, since a compile can also fail because the machine was short of memory or time.
 const REMEMBERED_FOR: Duration = Duration::from_secs(3600);
 const MOST_REFUSALS: usize = 1024;
 
@@ -20,7 +22,7 @@ pub(crate) struct Outcomes(Mutex<HashMap<String, Arc<Mutex<Outcome>>>>);
 enum Outcome {
     #[default]
     Unknown,
-    Loaded(WeakStrategy),
+    Loaded(Weak<Loaded>),
     Refused(LoadError, Instant),
 }
 
@@ -38,7 +40,7 @@ impl Outcomes {
         }
         let result = load();
         *outcome = match &result {
-            Ok(strategy) => Outcome::Loaded(strategy.downgrade()),
+            Ok(strategy) => Outcome::Loaded(Arc::downgrade(&strategy.0)),
             Err(LoadError::Host(_)) => Outcome::Unknown,
             Err(error) => Outcome::Refused(error.clone(), Instant::now()),
         };
@@ -58,7 +60,7 @@ impl Outcome {
     fn known(&self) -> Option<Result<Strategy, LoadError>> {
         match self {
             Self::Unknown => None,
-            Self::Loaded(strategy) => strategy.upgrade().map(Ok),
+            Self::Loaded(strategy) => strategy.upgrade().map(Strategy).map(Ok),
             Self::Refused(error, at) => (at.elapsed() < REMEMBERED_FOR).then(|| Err(error.clone())),
         }
     }
@@ -66,10 +68,10 @@ impl Outcome {
 
 fn forget_stale(slots: &mut HashMap<String, Arc<Mutex<Outcome>>>) {
     let mut refusals = Vec::new();
-    // A slot that is shared belongs to a load under way.
+    // A slot with another reference is in use by a load, and must stay.
     slots.retain(|digest, slot| match Arc::get_mut(slot).map(Mutex::get_mut) {
         None => true,
-        Some(Ok(Outcome::Loaded(strategy))) => strategy.is_alive(),
+        Some(Ok(Outcome::Loaded(strategy))) => strategy.strong_count() > 0,
         Some(Ok(Outcome::Refused(_, at))) => {
             refusals.push((*at, digest.clone()));
             true

@@ -12,15 +12,15 @@ use wasmtime::{
 use super::{Handle, INERT, Object};
 use crate::call::{Call, charge};
 
-/// The cases by which sockets, files, HTTP and streams say no.
+/// The error cases with which sockets, files, HTTP and streams deny a request.
 const DENIALS: [&str; 4] = ["access-denied", "access", "HTTP-request-denied", "closed"];
-/// The types are the component's own claim, and could be vast. No empty value in WASI has nearly so many parts.
+/// The component declares the types, so they could be huge. No empty value in WASI has nearly so many parts.
 const MOST_PARTS: usize = 32;
-/// What one part costs, as so many bytes.
+/// The bytes that each part of a value is charged as.
 const PART: usize = 50;
 
 pub(super) fn define(to: &mut LinkerInstance<'_, Call>, interface: &str, name: &str) -> wasmtime::Result<()> {
-    // Libraries take it for granted that a request can be put together. It is sending that they expect to fail.
+    // HTTP libraries assume that building a request succeeds, and handle only a failure to send it.
     let succeeds = interface == "http/types";
     to.func_new(name, move |mut store, function, arguments, results| {
         let received = release(&mut store, arguments)?;
@@ -32,7 +32,7 @@ pub(super) fn define(to: &mut LinkerInstance<'_, Call>, interface: &str, name: &
     })
 }
 
-/// Lets go of the handles among the values, as Wasmtime demands, and says about how many bytes the values took.
+/// Releases the handles among the values, as Wasmtime requires, and returns the values' rough size in bytes.
 fn release(store: &mut StoreContextMut<'_, Call>, values: &[Val]) -> wasmtime::Result<usize> {
     let mut size = 0;
     for value in values {
@@ -53,7 +53,7 @@ fn release(store: &mut StoreContextMut<'_, Call>, values: &[Val]) -> wasmtime::R
     Ok(size)
 }
 
-/// Makes the value of a type that gives nothing away.
+/// Makes the empty value of a type, or its error.
 struct Blank<'a> {
     store: StoreContextMut<'a, Call>,
     succeeds: bool,
@@ -95,7 +95,7 @@ impl Blank<'_> {
     }
 }
 
-/// The case that says no, else the first.
+/// The case that is in `DENIALS`, else the first.
 fn denial<T>(cases: impl Iterator<Item = T>, name: impl Fn(&T) -> &str) -> Result<T, NotWasi> {
     cases.min_by_key(|case| !DENIALS.contains(&name(case))).ok_or(NotWasi)
 }

@@ -1,10 +1,15 @@
+//! Why a component does not load.
+
 use std::{io, sync::Arc, time::Duration};
 
-use retrial_core::units::{Bytes, duration};
+use retrial_core::{
+    text::{printable, shortened},
+    units::{Bytes, duration},
+};
 
-use super::INTERFACE_VERSION;
+use crate::bindings::INTERFACE_VERSION;
 
-/// Why a file or some bytes are no strategy, and the cure. It is worded to follow the strategy's name and a colon.
+/// Why a strategy does not load, and what to do. The message is worded to follow the strategy's name and a colon.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum LoadError {
@@ -23,7 +28,7 @@ pub enum LoadError {
     /// It has no bytes at all.
     #[error("it is empty: build or copy it again")]
     Empty,
-    /// It is Git LFS's stand-in for the file.
+    /// It is a Git LFS pointer to the file.
     #[error("it is a Git LFS pointer, not the component itself: run `git lfs pull`")]
     LfsPointer,
     /// It is text, such as source code.
@@ -91,4 +96,14 @@ fn listed(names: &[String]) -> String {
         1..=SHOWN => shown,
         count => format!("{shown} and {} more", count - SHOWN),
     }
+}
+
+/// A Wasmtime error and its causes, as part of a message.
+pub(crate) fn quoted(error: &wasmtime::Error) -> String {
+    shown(&format!("{error:#}"))
+}
+
+/// Shortens and escapes text for a message, since a component's author chooses the names in it.
+pub(crate) fn shown(text: &str) -> String {
+    printable(&shortened(text, 400)).into_owned()
 }
