@@ -1,4 +1,4 @@
-//! Classifies the failures of pods, and decides what follows with WebAssembly strategies that strangers may have written.
+//! Classifies the failures of pods, and decides what follows with WebAssembly strategies that need not be trusted.
 //!
 //! This is the library for platforms that make their own pods. The `retrial` command, behind the
 //! default feature `cli`, is built on it. What this reference shows keeps working in later releases; hidden items may change.
@@ -17,7 +17,7 @@
 //! let mut case = Case::new("align", Failure::from_exit(104));
 //! assert_eq!(strategy.decide(case.clone()).await.decision.action, Action::Retry);
 //!
-//! // The host has the last word.
+//! // The policy overrules the strategy.
 //! case.policy.max_retries = Some(0);
 //! assert_eq!(strategy.decide(case).await.decision.action, Action::Terminate);
 //! # Ok(()) }

@@ -10,7 +10,7 @@ use retrial_kubernetes::{
 };
 use serde::Serialize;
 
-/// What was given is no pod.
+/// The value could not be read as a pod.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct PodError(String);
@@ -22,9 +22,10 @@ pub struct ObservedPod {
     rules: Rules,
 }
 
-/// Judges a pod by one state alone: a grace counts as over, a deletion as done, and what may recover by itself has no verdict.
+/// Classifies a pod from one state, with no history. A grace period counts as over and a deletion as finished.
+/// A pod that may still recover by itself gets no verdict.
 ///
-/// `container` names the task's. Without it that is kubectl's default container, else `main`, else the first.
+/// `container` names the task's container. The default is kubectl's default container, else `main`, else the first.
 pub fn classify(pod: &impl Serialize, container: Option<&str>) -> Result<ObservedPod, PodError> {
     let mut rules = Rules::default();
     rules.container = container.map(str::to_owned);
@@ -32,19 +33,21 @@ pub fn classify(pod: &impl Serialize, container: Option<&str>) -> Result<Observe
 }
 
 impl ObservedPod {
-    /// Starts to follow a pod. Unlike [`classify`] this waits out graces and runs timers, and remembers what later states no longer show.
+    /// Starts to follow a pod. Unlike [`classify`] this waits for grace periods and runs timers,
+    /// and remembers what later states no longer show.
     pub fn follow(pod: &impl Serialize, now: SystemTime, rules: Rules) -> Result<Self, PodError> {
         let snapshot = read(pod, |pod| Snapshot::after(&Default::default(), pod, timestamp(now), &rules))?;
         Ok(Self { snapshot, rules })
     }
 
-    /// Takes in the pod's newest state. Call it on each change, and at the [`deadline`](Self::deadline). A verdict never changes.
+    /// Records the pod's newest state. Call it on each change, and at the [`deadline`](Self::deadline). A verdict never changes.
     pub fn update(&mut self, pod: &impl Serialize, now: SystemTime) -> Result<(), PodError> {
         self.snapshot = read(pod, |pod| Snapshot::after(&self.snapshot.observation, pod, timestamp(now), &self.rules))?;
         Ok(())
     }
 
-    /// Takes in that the pod is gone, after which it has a verdict. First pass its last state to [`update`](Self::update), if you have it.
+    /// Records that the pod is gone, after which it has a verdict.
+    /// First pass its last state to [`update`](Self::update), if you have it.
     pub fn vanish(&mut self, now: SystemTime) {
         self.snapshot.vanish(timestamp(now), &self.rules);
     }
@@ -64,7 +67,7 @@ impl ObservedPod {
         self.snapshot.observation.waiting()
     }
 
-    /// When a timer runs out, though nothing has changed.
+    /// When a timer runs out. Call [`update`](Self::update) then, even if the pod has not changed.
     pub fn deadline(&self) -> Option<SystemTime> {
         self.snapshot.observation.deadline().map(Into::into)
     }

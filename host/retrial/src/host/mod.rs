@@ -22,13 +22,13 @@ use workers::Workers;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Config {
-    /// The limits of each call, who compiles, and where compiled code is kept.
+    /// The limits of each call, where components are compiled, and where compiled code is kept.
     pub sandbox: Options,
     /// How many decisions run at once. By default twice the cores, from 8 to 128.
     pub decisions: usize,
     /// How many of those may be one tenant's. By default half the cores, so that a strategy which spins leaves the rest free.
     pub decisions_per_tenant: usize,
-    /// How many components are compiled at once, by default 2. A tenant has one of them at most.
+    /// How many components are compiled at once, by default 2. A tenant compiles one at a time.
     pub compiles: usize,
     /// How many strategies may be registered at once, by default 4,096.
     pub strategies: usize,
@@ -50,14 +50,14 @@ impl Default for Config {
     }
 }
 
-/// Why a strategy cannot be used. Each message names the cure, and is worded to follow the strategy's name and a colon.
+/// Why a strategy cannot be used, and what to do. Each message is worded to follow the strategy's name and a colon.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The sandbox cannot be set up on this machine.
     #[error(transparent)]
     Sandbox(#[from] retrial_sandbox::Error),
-    /// The file or the bytes are no strategy.
+    /// The file or the bytes do not load.
     #[error(transparent)]
     Load(#[from] retrial_sandbox::LoadError),
     /// The registry did not give the component.
@@ -75,7 +75,7 @@ pub enum Error {
     /// The host has as many strategies as it may.
     #[error("the host already has the {0} strategies that it may have: remove another, or raise the limit")]
     HostIsFull(usize),
-    /// No thread could be had for the work.
+    /// No thread could be started for the work, or its thread panicked.
     #[error("the host could not do the work: {0}")]
     Lost(String),
 }
@@ -96,7 +96,7 @@ struct Shared {
 impl Host {
     /// A host with no strategies.
     pub fn new(config: Config) -> Result<Self, Error> {
-        // A strategy's stack is part of its thread's.
+        // Wasm runs on the calling thread's stack, so each thread needs the strategy's limit on top of its own.
         let stack = usize::try_from(config.sandbox.limits.stack.0).unwrap_or(usize::MAX).saturating_add(8 << 20);
         Ok(Self(Arc::new(Shared {
             deciders: Workers::new("retrial-decide", config.decisions, config.decisions_per_tenant, stack),

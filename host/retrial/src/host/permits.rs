@@ -7,22 +7,19 @@ use std::{
 
 use super::{Error, queue::Tenant};
 
+/// How many permits each tenant holds.
+type Taken = Arc<Mutex<HashMap<Tenant, usize>>>;
+
 pub(super) struct Permits {
-    taken: Arc<Mutex<Taken>>,
+    taken: Taken,
     most: usize,
     most_per_tenant: usize,
 }
 
-#[derive(Default)]
-struct Taken {
-    all: usize,
-    by_tenant: HashMap<Tenant, usize>,
-}
-
-/// The right to keep one strategy registered. Dropping it gives that back.
+/// Counts as one registered strategy until it is dropped.
 pub(super) struct Permit {
     pub(super) tenant: Tenant,
-    taken: Arc<Mutex<Taken>>,
+    taken: Taken,
 }
 
 impl Permits {
@@ -32,15 +29,14 @@ impl Permits {
 
     pub(super) fn take(&self, tenant: &str) -> Result<Permit, Error> {
         let mut taken = self.taken.lock().expect("counting does not panic");
-        if taken.by_tenant.get(tenant).copied().unwrap_or(0) >= self.most_per_tenant {
+        if taken.get(tenant).copied().unwrap_or(0) >= self.most_per_tenant {
             return Err(Error::TenantIsFull(self.most_per_tenant));
         }
-        if taken.all >= self.most {
+        if taken.values().sum::<usize>() >= self.most {
             return Err(Error::HostIsFull(self.most));
         }
         let tenant = Tenant::from(tenant);
-        taken.all += 1;
-        *taken.by_tenant.entry(tenant.clone()).or_default() += 1;
+        *taken.entry(tenant.clone()).or_default() += 1;
         Ok(Permit { tenant, taken: self.taken.clone() })
     }
 }
@@ -48,9 +44,8 @@ impl Permits {
 impl Drop for Permit {
     fn drop(&mut self) {
         let mut taken = self.taken.lock().expect("counting does not panic");
-        taken.all -= 1;
-        if let Some(count @ 2..) = taken.by_tenant.remove(&self.tenant) {
-            taken.by_tenant.insert(self.tenant.clone(), count - 1);
+        if let Some(count @ 2..) = taken.remove(&self.tenant) {
+            taken.insert(self.tenant.clone(), count - 1);
         }
     }
 }

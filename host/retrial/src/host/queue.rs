@@ -1,4 +1,4 @@
-//! Whose job is next. Knows nothing of threads or the clock.
+//! Chooses which tenant's job runs next. Knows nothing of threads or the clock.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -8,12 +8,12 @@ use std::{
 
 pub(super) type Tenant = Arc<str>;
 
-/// Serves the tenant that has had the least time, so that costly jobs buy fewer turns.
+/// Serves the tenant whose jobs have run for the least time, so that one with slow jobs gets fewer turns.
 pub(super) struct Queue<J> {
     /// Only of tenants that have a job waiting or running.
     tenants: HashMap<Tenant, TenantQueue<J>>,
     most_running: usize,
-    /// What the tenant that was served last had spent. A newcomer starts here: having been idle earns no credit.
+    /// The time spent by the tenant that was served last. A new tenant starts from it, or it would starve the others.
     floor: Duration,
     arrivals: u64,
 }

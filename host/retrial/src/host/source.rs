@@ -23,7 +23,7 @@ pub enum Source {
     Oci(oci::Reference, oci::Access),
 }
 
-/// One whole version of a strategy.
+/// What a source gave when it was last loaded.
 #[derive(Clone)]
 pub(super) enum Version {
     Action(Action),
@@ -40,8 +40,8 @@ impl Version {
 }
 
 impl Source {
-    /// The source again, if what it gives can change.
-    pub(super) fn if_changeable(&self) -> Option<Self> {
+    /// A copy of the source, if reading it again can give another component.
+    pub(super) fn if_reloadable(&self) -> Option<Self> {
         matches!(self, Self::Path(_) | Self::Oci(..)).then(|| self.clone())
     }
 
@@ -49,7 +49,7 @@ impl Source {
         let (sandbox, compilers) = (host.0.sandbox.clone(), &host.0.compilers);
         let component = match self {
             Self::Action(action) => return Ok(Version::Action(action)),
-            // Reading a file blocks, so it goes with the compile.
+            // Reading a file blocks, so it is done on the compile thread.
             Self::Path(path) => compilers.run(tenant, move || sandbox.load_path(&path)).await?,
             source => {
                 let bytes = source.read(&sandbox).await?;

@@ -26,34 +26,34 @@ struct Registered {
 }
 
 struct Origin {
-    changeable: Option<Source>,
+    reloadable: Option<Source>,
     watcher: Option<Watcher>,
 }
 
-/// What was made of one failure.
+/// A strategy's reply to one failure, and the decision that follows from it.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Ruling {
     /// What the strategy said and logged, and the digest of the version that did. Its text is the
     /// tenant's: escape it before you show it.
     pub reply: Reply,
-    /// What to do, once the host's rules have had their say.
+    /// What to do, after the host's rules have been applied to the reply.
     pub decision: Decision,
 }
 
-/// What came of a change to a watched file.
+/// The result of reloading a watched file.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Reload {
     /// The component of this digest now decides.
     Swapped(String),
-    /// The file is no strategy now, so the last good version stays.
+    /// The file does not load now, so the last good version stays.
     Refused(Error),
 }
 
 impl Strategy {
     pub(super) async fn load(host: Host, permit: Permit, source: Source) -> Result<Self, Error> {
-        let origin = Mutex::new(Origin { changeable: source.if_changeable(), watcher: None });
+        let origin = Mutex::new(Origin { reloadable: source.if_reloadable(), watcher: None });
         let version = RwLock::new(source.load(&host, permit.tenant.clone()).await?);
         Ok(Self(Arc::new(Registered { host, permit, version, origin })))
     }
@@ -63,42 +63,43 @@ impl Strategy {
         self.version().digest().map(str::to_owned)
     }
 
-    /// Asks the strategy in its tenant's turn, and holds the answer to the case's policy.
-    /// A strategy that misbehaves is no error: its fault is in the reply, and `on_fault` answers for it.
+    /// Asks the strategy in its tenant's turn, and applies the case's policy to the answer.
+    /// If the strategy faults, the fault is in the reply, and the policy's `on_fault` gives the answer.
     pub async fn decide(&self, case: impl Into<Arc<Case>>) -> Ruling {
         let case = case.into();
         let reply = self.clone().reply_to(case.clone()).await;
         Ruling { decision: decide(&case, &reply.answer), reply }
     }
 
-    /// Replaces the strategy. Decisions go on meanwhile, each by one whole version. After an error the old one stays.
+    /// Replaces the strategy. Decisions go on meanwhile, each by either the old or the new version.
+    /// After an error the old one stays.
     pub async fn swap(&self, source: Source) -> Result<(), Error> {
         let mut origin = self.0.origin.lock().await;
-        let changeable = source.if_changeable();
-        self.take_from(source).await?;
-        *origin = Origin { changeable, watcher: None };
+        let reloadable = source.if_reloadable();
+        self.load_version(source).await?;
+        *origin = Origin { reloadable, watcher: None };
         Ok(())
     }
 
     /// Reads the strategy's file or registry again, and says whether it has changed. After an error the old version stays.
     pub async fn reload(&self) -> Result<bool, Error> {
         let origin = self.0.origin.lock().await;
-        let (Some(source), before) = (origin.changeable.clone(), self.digest()) else { return Ok(false) };
-        self.take_from(source).await?;
+        let (Some(source), before) = (origin.reloadable.clone(), self.digest()) else { return Ok(false) };
+        self.load_version(source).await?;
         Ok(self.digest() != before)
     }
 
-    /// Reloads the strategy whenever its file changes, until it is swapped or dropped, and tells `report` what came of that.
+    /// Reloads the strategy whenever its file changes, until it is swapped or dropped, and passes each result to `report`.
     /// Returns whether it has a file to watch. The work is a task on the present Tokio runtime.
     pub async fn watch(&self, report: impl Fn(Reload) + Send + 'static) -> Result<bool, Error> {
         let mut origin = self.0.origin.lock().await;
-        let Some(Source::Path(path)) = &origin.changeable else { return Ok(false) };
+        let Some(Source::Path(path)) = &origin.reloadable else { return Ok(false) };
         let (sender, changes) = mpsc::channel(1);
         let on_change = move || _ = sender.try_send(());
         origin.watcher = Some(Watcher::new(path, on_change.clone())?);
         // The file may have changed between the load and the start of the watch.
         on_change();
-        tokio::spawn(follow(Arc::downgrade(&self.0), changes, report));
+        tokio::spawn(reload_on_change(Arc::downgrade(&self.0), changes, report));
         Ok(true)
     }
 
@@ -106,7 +107,7 @@ impl Strategy {
         self.0.version.read().expect("a version is only ever replaced").clone()
     }
 
-    async fn take_from(&self, source: Source) -> Result<(), Error> {
+    async fn load_version(&self, source: Source) -> Result<(), Error> {
         let version = source.load(&self.0.host, self.0.permit.tenant.clone()).await?;
         *self.0.version.write().expect("a version is only ever replaced") = version;
         Ok(())
@@ -116,7 +117,7 @@ impl Strategy {
         if let Version::Action(action) = self.version() {
             return action.into();
         }
-        // The version is chosen when the turn comes, so that a mended strategy also serves the backlog.
+        // The version is read when the call starts, so that calls queued before a swap use the new one.
         let strategy = self.clone();
         let ask = move || match strategy.version() {
             Version::Action(action) => action.into(),
@@ -127,16 +128,15 @@ impl Strategy {
     }
 }
 
-async fn follow(strategy: Weak<Registered>, mut changes: mpsc::Receiver<()>, report: impl Fn(Reload)) {
-    let mut last_trouble = None;
+async fn reload_on_change(strategy: Weak<Registered>, mut changes: mpsc::Receiver<()>, report: impl Fn(Reload)) {
+    let mut last_error = None;
     while let Some(strategy) = changes.recv().await.and_then(|()| strategy.upgrade()).map(Strategy) {
         let reloaded = strategy.reload().await;
-        // A change beside a broken file is no reason to complain of it again.
-        let is_news =
-            std::mem::replace(&mut last_trouble, reloaded.as_ref().err().map(Error::to_string)) != last_trouble;
+        // The watcher may fire when the file has not changed, so the same error is not reported twice in a row.
+        let is_new = std::mem::replace(&mut last_error, reloaded.as_ref().err().map(Error::to_string)) != last_error;
         match reloaded {
             Ok(true) => report(Reload::Swapped(strategy.digest().unwrap_or_default())),
-            Err(error) if is_news => report(Reload::Refused(error)),
+            Err(error) if is_new => report(Reload::Refused(error)),
             _ => {}
         }
     }

@@ -1,4 +1,4 @@
-//! The host as the controller sees it: a loader of what tenants name.
+//! Lets the controller load its tenants' strategies through the host.
 
 use std::sync::Arc;
 

@@ -25,7 +25,7 @@ pub(super) struct Workers {
 
 struct Shared {
     state: Mutex<State>,
-    work_came: Condvar,
+    has_work: Condvar,
 }
 
 struct State {
@@ -38,7 +38,7 @@ impl Workers {
     pub(super) fn new(name: &'static str, most_threads: usize, per_tenant: usize, stack: usize) -> Self {
         let state = Mutex::new(State { queue: Queue::new(per_tenant), threads: 0, is_closed: false });
         Self {
-            shared: Arc::new(Shared { state, work_came: Condvar::new() }),
+            shared: Arc::new(Shared { state, has_work: Condvar::new() }),
             name,
             most_threads: most_threads.max(1),
             stack,
@@ -52,7 +52,7 @@ impl Workers {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Error> {
         let (sender, result) = oneshot::channel();
-        // The future owns the work, so that a component whose load was given up is not kept until its turn.
+        // The queue holds only a weak reference, so that dropping the future frees the work and a component's bytes.
         let work = Arc::new(Mutex::new(Some(work)));
         let wanted = Arc::downgrade(&work);
         let job = move || {
@@ -73,12 +73,12 @@ impl Workers {
             {
                 Ok(_) => state.threads += 1,
                 Err(cause) if state.threads == 0 => return Err(Error::Lost(cause.to_string())),
-                // The threads that there are will get to it.
+                // A thread that already runs will take the job.
                 Err(_) => {}
             }
         }
         drop(state);
-        self.shared.work_came.notify_one();
+        self.shared.has_work.notify_one();
         Ok(())
     }
 }
@@ -86,7 +86,7 @@ impl Workers {
 impl Drop for Workers {
     fn drop(&mut self) {
         self.shared.lock().is_closed = true;
-        self.shared.work_came.notify_all();
+        self.shared.has_work.notify_all();
     }
 }
 
@@ -99,12 +99,12 @@ impl Shared {
         let mut state = self.lock();
         while !state.is_closed {
             let Some((tenant, job)) = state.queue.start() else {
-                state = self.work_came.wait(state).expect("no job runs under the lock");
+                state = self.has_work.wait(state).expect("no job runs under the lock");
                 continue;
             };
             drop(state);
             let since = Instant::now();
-            // Whoever waits for the job hears of a panic by its dropped sender.
+            // A panic drops the job's sender, which `run` reports as an error.
             let _ = catch_unwind(AssertUnwindSafe(job));
             state = self.lock();
             state.queue.finish(&tenant, since.elapsed());

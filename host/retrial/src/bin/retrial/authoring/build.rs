@@ -1,6 +1,8 @@
 //! Runs a language's own tools on a project.
 
 use std::{
+    env,
+    ffi::OsString,
     fs, io,
     path::{Path, PathBuf},
     process::{Command, Stdio},
@@ -57,7 +59,7 @@ impl Build {
         self.scratch().join(COMPONENT)
     }
 
-    /// Puts the new component in place of the old, so that a reader sees the whole of one or of the other.
+    /// Replaces the project's component atomically, so that `run --watch` never reads half a file.
     pub(crate) fn install(self) -> Result<(), Error> {
         let component = self.project().join(COMPONENT);
         fs::rename(self.output(), &component).map_err(Error::io("write", component))
@@ -68,7 +70,7 @@ impl Build {
         &self.project
     }
 
-    /// An empty folder for what is made on the way. It goes when the build ends.
+    /// A folder for intermediate files, which is removed when the build ends.
     pub(crate) fn scratch(&self) -> &Path {
         self.scratch.path()
     }
@@ -93,4 +95,11 @@ impl Build {
         }
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
+}
+
+/// The PATH with a folder in front, so that the tools which a project installed for itself are found first.
+pub(super) fn path_with(folder: PathBuf) -> OsString {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    // Joining fails if the folder's name contains the separator.
+    env::join_paths([folder].into_iter().chain(env::split_paths(&inherited))).unwrap_or(inherited)
 }

@@ -8,7 +8,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::{Build, Error, Language, Tool, WIT, component, search_path};
+use super::{Build, Error, Language, Tool, WIT, build::path_with, component};
 
 pub(super) const LANGUAGE: Language = Language {
     name: "c",
@@ -28,7 +28,7 @@ const INSTALL: &str = "run `apt install clang lld wasi-libc libclang-rt-dev-wasm
                        https://github.com/WebAssembly/wasi-sdk and set WASI_SDK_PATH to its folder";
 const CLANG: Tool = Tool { program: "clang", install: INSTALL };
 
-/// One target under its present and its former name. Which of them has a sysroot depends on the sysroot's age.
+/// The target's present and former names. An older sysroot has only the former.
 const TARGETS: [&str; 2] = ["--target=wasm32-wasip1", "--target=wasm32-wasi"];
 /// With the stack lowest in memory, its overflow is a crash, and does not overwrite data.
 const LINK: &str = "-Wl,--stack-first,-z,stack-size=262144,--strip-debug";
@@ -54,7 +54,7 @@ struct Clang {
 }
 
 impl Clang {
-    /// Tries a program that cannot be at fault, so that a missing part is not taken for the author's mistake.
+    /// Links a trivial program first, so that an incomplete toolchain is not reported as an error in the author's code.
     fn find(build: &Build) -> Result<Self, Error> {
         let (source, module) = (build.scratch().join("probe.c"), build.scratch().join("probe.wasm"));
         fs::write(&source, "#include <stdio.h>\n").map_err(Error::io("write", &source))?;
@@ -86,7 +86,7 @@ fn path_with_wasi_sdk() -> Result<Option<OsString>, Error> {
             sdk.display()
         )));
     }
-    Ok(Some(search_path::with_first(programs)))
+    Ok(Some(path_with(programs)))
 }
 
 /// The files to compile: relative and in order, so that the same source gives the same digest anywhere.

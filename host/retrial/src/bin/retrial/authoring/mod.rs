@@ -20,7 +20,6 @@ mod go;
 mod python;
 mod rust;
 mod scaffold;
-mod search_path;
 mod typescript;
 
 use std::{io, path::PathBuf, process::ExitStatus};
@@ -62,7 +61,7 @@ pub(crate) struct Language {
     pub(crate) source: &'static str,
     /// The starter, the SDK and the interface. `cases.yaml` and `tasks.yaml` are added to these.
     files: &'static [Files],
-    /// The files in which the word `triage` gives way to the project's name: lower-case letters, digits and `-`.
+    /// The files in which `triage` is replaced with the project's name: lower-case letters, digits and `-`.
     named: &'static [&'static str],
     /// Writes the component to [`Build::output`].
     build: fn(&Build) -> Result<(), Error>,
@@ -80,10 +79,10 @@ pub(crate) enum Error {
     /// `what` is a program, or a part of one; `cure` is a command or a page that installs it.
     #[error("the build needs {what}, which is not installed: {cure}")]
     Missing { what: String, cure: String },
-    /// The tool has already said why.
+    /// The tool has already printed its error.
     #[error("`{program}` failed ({status})")]
     Failed { program: String, status: ExitStatus },
-    /// Any other reason why the project does not build, with its cure.
+    /// Any other reason why the project does not build, and what to do about it.
     #[error("{0}")]
     Project(String),
     #[error("cannot {verb} {}: {cause}", .path.display())]

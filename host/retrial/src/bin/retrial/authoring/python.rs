@@ -1,6 +1,6 @@
 //! Python, built by componentize-py.
 
-use super::{Build, Error, Language, Tool, WIT, search_path};
+use super::{Build, Error, Language, Tool, WIT, build::path_with};
 
 pub(super) const LANGUAGE: Language = Language {
     name: "python",
@@ -29,7 +29,7 @@ fn build(build: &Build) -> Result<(), Error> {
     build.run(&COMPONENTIZE, |tool| {
         if environment.is_dir() {
             // As if it were activated, so that the strategy can import the packages that it holds.
-            tool.env("PATH", search_path::with_first(environment.join("bin"))).env("VIRTUAL_ENV", &environment);
+            tool.env("PATH", path_with(environment.join("bin"))).env("VIRTUAL_ENV", &environment);
         }
         tool.args(["--quiet", "--wit-path", "wit", "--world", "error-strategy"]);
         tool.args(["componentize", "retrial_strategy.component", "--output"]).arg(build.output())

@@ -10,14 +10,14 @@ const PLACEHOLDER: &str = "triage";
 /// The files that are the same in every language.
 const SHARED: Files = embed!("starters/" => "": "cases.yaml", "tasks.yaml");
 
-/// What a folder may hold and still count as empty, as one does that was just made for a repository.
-const HARMLESS: [&str; 2] = [".git", ".DS_Store"];
+/// A folder that holds only these counts as empty, so that `git init` may come first.
+const IGNORED: [&str; 2] = [".git", ".DS_Store"];
 
 /// Writes a project into a folder that is new or empty, and returns the name that it gave the project.
 pub(crate) fn scaffold(folder: &Path, language: &Language) -> Result<String, Error> {
     fs::create_dir_all(folder).map_err(Error::io("make the folder", folder))?;
     let mut entries = fs::read_dir(folder).map_err(Error::io("read", folder))?;
-    if entries.any(|entry| !entry.is_ok_and(|entry| HARMLESS.iter().any(|name| entry.file_name() == *name))) {
+    if entries.any(|entry| !entry.is_ok_and(|entry| IGNORED.iter().any(|name| entry.file_name() == *name))) {
         return Err(Error::NotEmpty(folder.to_owned()));
     }
     let whole_path = fs::canonicalize(folder).map_err(Error::io("read", folder))?;
@@ -32,7 +32,7 @@ pub(crate) fn scaffold(folder: &Path, language: &Language) -> Result<String, Err
     Ok(name)
 }
 
-/// A folder's name as every language's package manager takes it.
+/// Turns a folder's name into one that every language's package manager accepts.
 fn project_name(folder: &str) -> String {
     let words: Vec<_> = folder.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let name = words.join("-").to_ascii_lowercase();

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Build, Error, Language, Tool, WIT, search_path};
+use super::{Build, Error, Language, Tool, WIT, build::path_with};
 
 pub(super) const LANGUAGE: Language = Language {
     name: "typescript",
@@ -29,13 +29,13 @@ const TSC: Tool = Tool { program: "tsc", install: INSTALL };
 const JCO: Tool = Tool { program: "jco", install: INSTALL };
 
 fn build(build: &Build) -> Result<(), Error> {
-    // The other two are scripts, whose failure would not say that Node.js is what they lack.
+    // tsc and jco are scripts, which fail with an obscure error if Node.js is missing.
     build.read(&NODE, |node| node.arg("--version"))?;
-    let path = search_path::with_first(build.project().join("node_modules/.bin"));
-    // jco drops the types unread.
+    let path = path_with(build.project().join("node_modules/.bin"));
+    // jco strips the types without checking them.
     build.run(&TSC, |tsc| tsc.env("PATH", &path).args(["--project", "."]))?;
 
-    // jco adds imports to the WIT when the source uses an API of Node.js, and they would outlast that use.
+    // jco adds imports to the WIT when the source uses an API of Node.js, and never removes them. So it gets a copy.
     let (original, copy) = (build.project().join(INTERFACE), build.scratch().join("strategy.wit"));
     fs::copy(&original, &copy).map_err(Error::io("read", original))?;
     build.run(&JCO, |jco| {

@@ -49,7 +49,7 @@ pub(super) async fn run(Args { folder, lang, limits }: &Args) -> anyhow::Result<
     Ok(ExitCode::SUCCESS)
 }
 
-/// A signal would end the process with the folder still in the author's project.
+/// A signal ends the process without running destructors, which would leave the scratch folder in the project.
 fn remove_if_interrupted(scratch: &Path) -> io::Result<()> {
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signals, scratch) = (signal(kind)?, scratch.to_owned());
