@@ -2,6 +2,17 @@
 //!
 //! Knows nothing of the sandbox: whether a built component loads is for the caller to find out.
 
+/// The text of one file in the crate's `embedded` folder. Or, as `embed!("from/" => "to/": "a", "b")`, the [`Files`]
+/// of those names, read from the one folder and written to the other.
+macro_rules! embed {
+    ($from:literal => $to:literal: $($name:literal),+) => {
+        &[$((concat!($to, $name), embed!(concat!($from, $name)))),+]
+    };
+    ($path:expr) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/embedded/", $path))
+    };
+}
+
 mod build;
 mod c;
 mod component;
@@ -9,7 +20,6 @@ mod go;
 mod python;
 mod rust;
 mod scaffold;
-mod search_path;
 mod typescript;
 
 use std::{io, path::PathBuf, process::ExitStatus};
@@ -35,7 +45,10 @@ pub(crate) const CASES: &str = "cases.yaml";
 pub(crate) const TASKS: &str = "tasks.yaml";
 
 /// The strategy interface, which each language lists among its files.
-const WIT: &str = include_str!("../../../../templates/shared/strategy.wit");
+const WIT: &str = embed!("wit/strategy.wit");
+
+/// Each file's path in the project, and its text.
+type Files = &'static [(&'static str, &'static str)];
 
 /// All that retrial knows of one language.
 #[derive(Debug)]
@@ -46,9 +59,9 @@ pub(crate) struct Language {
     pub(crate) marker: &'static str,
     /// The file that the author edits.
     pub(crate) source: &'static str,
-    /// Each file's path in the project, and its text. `cases.yaml` and `tasks.yaml` are added to these.
-    files: &'static [(&'static str, &'static str)],
-    /// The files in which the word `triage` gives way to the project's name: lower-case letters, digits and `-`.
+    /// The starter, the SDK and the interface. `cases.yaml` and `tasks.yaml` are added to these.
+    files: &'static [Files],
+    /// The files in which `triage` is replaced with the project's name: lower-case letters, digits and `-`.
     named: &'static [&'static str],
     /// Writes the component to [`Build::output`].
     build: fn(&Build) -> Result<(), Error>,
@@ -66,10 +79,10 @@ pub(crate) enum Error {
     /// `what` is a program, or a part of one; `cure` is a command or a page that installs it.
     #[error("the build needs {what}, which is not installed: {cure}")]
     Missing { what: String, cure: String },
-    /// The tool has already said why.
+    /// The tool has already printed its error.
     #[error("`{program}` failed ({status})")]
     Failed { program: String, status: ExitStatus },
-    /// Any other reason why the project does not build, with its cure.
+    /// Any other reason why the project does not build, and what to do about it.
     #[error("{0}")]
     Project(String),
     #[error("cannot {verb} {}: {cause}", .path.display())]
