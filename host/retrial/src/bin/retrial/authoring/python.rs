@@ -1,25 +1,19 @@
 //! Python, built by componentize-py.
 
-use super::{Build, Error, Language, Tool, WIT, search_path};
+use super::{Build, Error, Language, Tool, WIT, build::path_with};
 
 pub(super) const LANGUAGE: Language = Language {
     name: "python",
     marker: "pyproject.toml",
     source: "strategy.py",
     files: &[
-        (".gitignore", include_str!("../../../../templates/python/gitignore")),
-        ("README.md", include_str!("../../../../templates/python/README.md")),
-        ("pyproject.toml", include_str!("../../../../templates/python/pyproject.toml")),
-        ("requirements.txt", include_str!("../../../../templates/python/requirements.txt")),
-        ("retrial_strategy/__init__.py", include_str!("../../../../templates/python/retrial_strategy/__init__.py")),
-        ("retrial_strategy/answer.py", include_str!("../../../../templates/python/retrial_strategy/answer.py")),
-        ("retrial_strategy/component.py", include_str!("../../../../templates/python/retrial_strategy/component.py")),
-        ("retrial_strategy/context.py", include_str!("../../../../templates/python/retrial_strategy/context.py")),
-        ("retrial_strategy/failure.py", include_str!("../../../../templates/python/retrial_strategy/failure.py")),
-        ("retrial_strategy/inputs.py", include_str!("../../../../templates/python/retrial_strategy/inputs.py")),
-        ("retrial_strategy/outputs.py", include_str!("../../../../templates/python/retrial_strategy/outputs.py")),
-        ("strategy.py", include_str!("../../../../templates/python/strategy.py")),
-        ("wit/strategy.wit", WIT),
+        embed!("starters/python/" => "":
+            ".gitignore", "README.md", "pyproject.toml", "requirements.txt", "strategy.py"
+        ),
+        embed!("sdk/python/retrial_strategy/" => "retrial_strategy/":
+            "__init__.py", "answer.py", "component.py", "context.py", "failure.py", "inputs.py", "outputs.py"
+        ),
+        &[("wit/strategy.wit", WIT)],
     ],
     named: &[],
     build,
@@ -35,7 +29,7 @@ fn build(build: &Build) -> Result<(), Error> {
     build.run(&COMPONENTIZE, |tool| {
         if environment.is_dir() {
             // As if it were activated, so that the strategy can import the packages that it holds.
-            tool.env("PATH", search_path::with_first(environment.join("bin"))).env("VIRTUAL_ENV", &environment);
+            tool.env("PATH", path_with(environment.join("bin"))).env("VIRTUAL_ENV", &environment);
         }
         tool.args(["--quiet", "--wit-path", "wit", "--world", "error-strategy"]);
         tool.args(["componentize", "retrial_strategy.component", "--output"]).arg(build.output())

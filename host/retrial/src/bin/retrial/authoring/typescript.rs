@@ -2,29 +2,21 @@
 
 use std::fs;
 
-use super::{Build, Error, Language, Tool, WIT, search_path};
+use super::{Build, Error, Language, Tool, WIT, build::path_with};
 
 pub(super) const LANGUAGE: Language = Language {
     name: "typescript",
     marker: "package.json",
     source: "strategy.ts",
     files: &[
-        (".gitignore", include_str!("../../../../templates/typescript/gitignore")),
-        ("README.md", include_str!("../../../../templates/typescript/README.md")),
-        ("package.json", include_str!("../../../../templates/typescript/package.json")),
-        ("rolldown.config.js", include_str!("../../../../templates/typescript/rolldown.config.js")),
-        ("sdk/answer.ts", include_str!("../../../../templates/typescript/sdk/answer.ts")),
-        ("sdk/component.ts", include_str!("../../../../templates/typescript/sdk/component.ts")),
-        ("sdk/console.ts", include_str!("../../../../templates/typescript/sdk/console.ts")),
-        ("sdk/context.ts", include_str!("../../../../templates/typescript/sdk/context.ts")),
-        ("sdk/failure.ts", include_str!("../../../../templates/typescript/sdk/failure.ts")),
-        ("sdk/host.d.ts", include_str!("../../../../templates/typescript/sdk/host.d.ts")),
-        ("sdk/index.ts", include_str!("../../../../templates/typescript/sdk/index.ts")),
-        ("sdk/inputs.ts", include_str!("../../../../templates/typescript/sdk/inputs.ts")),
-        ("sdk/outputs.ts", include_str!("../../../../templates/typescript/sdk/outputs.ts")),
-        ("strategy.ts", include_str!("../../../../templates/typescript/strategy.ts")),
-        ("tsconfig.json", include_str!("../../../../templates/typescript/tsconfig.json")),
-        (INTERFACE, WIT),
+        embed!("starters/typescript/" => "":
+            ".gitignore", "README.md", "package.json", "rolldown.config.js", "strategy.ts", "tsconfig.json"
+        ),
+        embed!("sdk/typescript/" => "sdk/":
+            "answer.ts", "component.ts", "console.ts", "context.ts", "failure.ts",
+            "host.d.ts", "index.ts", "inputs.ts", "outputs.ts"
+        ),
+        &[(INTERFACE, WIT)],
     ],
     named: &[],
     build,
@@ -37,13 +29,13 @@ const TSC: Tool = Tool { program: "tsc", install: INSTALL };
 const JCO: Tool = Tool { program: "jco", install: INSTALL };
 
 fn build(build: &Build) -> Result<(), Error> {
-    // The other two are scripts, whose failure would not say that Node.js is what they lack.
+    // tsc and jco are scripts, which fail with an obscure error if Node.js is missing.
     build.read(&NODE, |node| node.arg("--version"))?;
-    let path = search_path::with_first(build.project().join("node_modules/.bin"));
-    // jco drops the types unread.
+    let path = path_with(build.project().join("node_modules/.bin"));
+    // jco strips the types without checking them.
     build.run(&TSC, |tsc| tsc.env("PATH", &path).args(["--project", "."]))?;
 
-    // jco adds imports to the WIT when the source uses an API of Node.js, and they would outlast that use.
+    // jco adds imports to the WIT when the source uses an API of Node.js, and never removes them. So it gets a copy.
     let (original, copy) = (build.project().join(INTERFACE), build.scratch().join("strategy.wit"));
     fs::copy(&original, &copy).map_err(Error::io("read", original))?;
     build.run(&JCO, |jco| {
