@@ -10,6 +10,7 @@ mod authoring;
 mod backoff;
 mod benchmarks;
 mod cases;
+mod causes;
 mod controller;
 mod examples;
 mod explain;

@@ -133,7 +133,7 @@ pub enum Event {
     Failed {
         /// How.
         failure: Box<Failure>,
-        /// The end of the log of the container at fault.
+        /// As much of the end of the log of the container at fault as is searched for a cause.
         log_tail: Option<String>,
         /// What it really had, if the backend may have changed that.
         setup: Option<Box<Setup>>,

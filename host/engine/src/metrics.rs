@@ -34,6 +34,7 @@ pub struct Metrics {
     backoff_active: Family<Scoped, Gauge>,
     backoff_delay: Family<Scoped, Gauge<f64, AtomicU64>>,
     failures: Family<Labels<2>, Counter>,
+    causes: Family<Labels<1>, Counter>,
     decisions: Family<Labels<2>, Counter>,
     decision_time: Histogram,
     faults: Family<Labels<1>, Counter>,
@@ -93,6 +94,7 @@ impl Metrics {
             backoff_active: add(&mut registry, "backoff_active", "1 in Backoff, else 0"),
             backoff_delay: add(&mut registry, "backoff_delay_seconds", "The present wait between creates"),
             failures: add(&mut registry, "failures", "Launches that failed"),
+            causes: add(&mut registry, "failure_causes", "Launches that failed for a cause that their log shows"),
             decisions: add(&mut registry, "decisions", "Decisions, by their action and the rule that settled it"),
             faults: add(&mut registry, "strategy_faults", "Calls of a strategy that gave no answer"),
             tasks: add(&mut registry, "tasks", "Tasks in each state"),
@@ -156,6 +158,9 @@ impl Metrics {
     fn count_decision(&self, scope: Scoped, Decided { case, reply, decision, decision_micros, .. }: &Decided) {
         let reason = case.failure.reason.as_deref().map_or("none", |name| reason::known(name).unwrap_or("other"));
         self.failures.get_or_create(&[("class", case.failure.class.name()), ("reason", reason)]).inc();
+        if let Some(cause) = case.failure.cause {
+            self.causes.get_or_create(&[("cause", cause.name())]).inc();
+        }
         self.decisions.get_or_create(&[("action", decision.action.name()), ("rule", decision.rule.name())]).inc();
         self.decision_time.observe(Duration::from_micros(*decision_micros).as_secs_f64());
         if let Err(fault) = &reply.answer {

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use jiff::Timestamp;
 use retrial_core::{
     answer::Reply,
+    cause::Cause,
     decision::Decision,
     failure::{Class, Failure, Limit},
     schedule::Status,
@@ -15,7 +16,7 @@ use serde::Serialize;
 use crate::{
     backend::Logs,
     journal::RunStatus,
-    record::{End, LaunchRecord, Outcome, Period, Record, Task},
+    record::{End, Failed, LaunchRecord, Outcome, Period, Record, Task},
 };
 
 /// The keys that `explain` prints for a pod and `run` for a launch. What does not apply is null.
@@ -30,6 +31,8 @@ pub struct OutcomeView<'a> {
     pub aborted: Option<bool>,
     pub started: bool,
     pub limit: Option<Limit>,
+    pub cause: Option<Cause>,
+    pub cause_line: Option<&'a str>,
     pub container: Option<&'a str>,
     pub node: Option<&'a str>,
     pub message: Option<&'a str>,
@@ -49,6 +52,8 @@ impl<'a> OutcomeView<'a> {
             aborted: None,
             started,
             limit: None,
+            cause: None,
+            cause_line: None,
             container: None,
             node,
             message: waiting,
@@ -70,7 +75,12 @@ impl<'a> OutcomeView<'a> {
     }
 
     /// A launch that failed, with what the strategy and the host made of that.
-    pub fn failed(failure: &'a Failure, reply: Option<&'a Reply>, decision: &'a Decision) -> Self {
+    pub fn failed(
+        failure: &'a Failure,
+        cause_line: Option<&'a str>,
+        reply: Option<&'a Reply>,
+        decision: &'a Decision,
+    ) -> Self {
         Self {
             outcome: Outcome::Failed,
             class: Some(failure.class),
@@ -79,6 +89,8 @@ impl<'a> OutcomeView<'a> {
             aborted: Some(failure.aborted()),
             started: failure.started,
             limit: failure.limit,
+            cause: failure.cause,
+            cause_line,
             container: failure.container.as_deref(),
             node: failure.node.as_deref(),
             message: failure.message.as_deref(),
@@ -119,7 +131,8 @@ impl<'a> LaunchView<'a> {
             Some(End::Cancelled) => OutcomeView { outcome: Outcome::Cancelled, ..pending },
             Some(End::Succeeded(run_time)) => OutcomeView::succeeded(node, *run_time),
             Some(End::Failed(failed)) => {
-                OutcomeView { node, ..OutcomeView::failed(&failed.failure, Some(&failed.reply), &failed.decision) }
+                let Failed { failure, cause_line, reply, decision } = &**failed;
+                OutcomeView { node, ..OutcomeView::failed(failure, cause_line.as_deref(), Some(reply), decision) }
             }
         };
         Self {

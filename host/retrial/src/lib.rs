@@ -4,6 +4,7 @@
 //! default feature `cli`, is built on it. What this reference shows keeps working in later releases; hidden items may change.
 //!
 //! - [`classify`] and [`ObservedPod`] say how a pod ended, and give the [`Case`] of a failure.
+//!   [`Case::diagnose`] takes the pod's log, and finds the failure's [`Cause`] in it.
 //! - A [`Host`] holds each tenant's [`Strategy`], which turns a case into a [`Decision`].
 //! - [`backoff`] says when the next pod may be created.
 //!
@@ -32,6 +33,7 @@ pub use retrial_core::{
     answer::{Action, Answer, Fault, FaultKind, Reply},
     backoff,
     case::{Case, PastFailure, Standing},
+    cause::Cause,
     decision::{Decision, Next, Rule, Step},
     failure::{Class, Failure, Limit, Volume},
     policy::Policy,

@@ -75,7 +75,9 @@ impl ObservedPod {
     /// If the pod failed, the case to decide: with the pod's name, labels and resources, as a first attempt under the default policy.
     pub fn case(&self) -> Option<Case> {
         let Verdict::Failed(failure) = self.verdict()? else { return None };
-        Some(self.snapshot.case(failure.clone()))
+        let mut case = self.snapshot.case(failure.clone());
+        case.diagnose(None);
+        Some(case)
     }
 }
 

@@ -1,5 +1,6 @@
 //! `retrial controller` on the cluster, under the service account of its own manifests.
 
+mod causes;
 mod decisions;
 mod defaults;
 mod differential;

@@ -72,9 +72,12 @@ async fn ask_and_record(
     let name = pod.metadata.name.as_deref().unwrap_or_default();
     let turn = tenant.decisions.acquire().await;
     let at_fault = case.failure.container.as_deref();
-    if let Some(container) = at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
-        case.log_tail = tenant.cluster.log_tail(name, container).await;
-    }
+    let log = match at_fault.or_else(|| task_container(pod, None).filter(|_| case.failure.started)) {
+        Some(container) => tenant.cluster.log_tail(name, container).await,
+        None => None,
+    };
+    case.diagnose(log.as_deref());
+    drop(log);
     let (had, pod_id) = (case.standing.setup.clone(), PodId::of(name).expect("the name of a Job's pod holds its id"));
     let admits = |setup| {
         let next = template::build(job, pod_id, &Carried::of(pod).changed(&had, setup), &strategy.policy);
@@ -160,6 +163,8 @@ fn account(Decided { launch, case, strategy, decision, .. }: &Decided) -> String
     let signs = [
         failure.reason.clone(),
         failure.exit_status.map(|status| format!("exit status {status}")),
+        // The name alone: more people can read Events and pods than logs.
+        failure.cause.map(|cause| format!("cause {}", cause.name())),
         failure.container.as_ref().map(|container| format!("container `{container}`")),
     ];
     let signs = signs.into_iter().flatten().collect::<Vec<_>>().join(", ");

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 pub use self::standing::{PastFailure, Standing};
 use crate::{
     answer::Answer,
-    failure::Failure,
+    cause,
+    failure::{Class, Failure},
     job::{self, PolicyAction},
     policy::Policy,
     reason, room,
@@ -81,6 +82,21 @@ impl Case {
             admitted: Resources::default(),
             fallback: None,
             job: None,
+        }
+    }
+
+    /// Takes in the log of the container at fault, or as much of its end as there is, and looks for the failure's cause.
+    ///
+    /// The last 1 MiB is searched, and the last 16 KiB become `log_tail`. With no log, the failure's
+    /// message and exit status may still show a cause.
+    pub fn diagnose(&mut self, log: Option<&str>) {
+        self.log_tail = log.map(|log| log[log.ceil_char_boundary(log.len().saturating_sub(LOG_TAIL))..].to_owned());
+        let failure = &mut self.failure;
+        if failure.class == Class::Application
+            && let Some(found) =
+                cause::diagnose(log.unwrap_or_default(), failure.message.as_deref(), failure.exit_status)
+        {
+            (failure.cause, self.cause_line) = (Some(found.cause), found.line);
         }
     }
 

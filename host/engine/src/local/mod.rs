@@ -13,7 +13,7 @@ use std::{
 
 use futures::future::BoxFuture;
 use retrial_core::{
-    case::LOG_TAIL,
+    cause::SEARCHED,
     failure::{Class, Failure},
     reason,
 };
@@ -201,11 +201,9 @@ fn event_of(ending: Option<ProcessEnd>, log: &Path) -> Event {
 
 fn tail_of(log: &Path) -> io::Result<String> {
     let (mut file, mut tail) = (File::open(log)?, Vec::new());
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(LOG_TAIL as u64)))?;
-    file.take(LOG_TAIL as u64).read_to_end(&mut tail)?;
-    // A replacement character is longer than the byte that it stands for.
-    let text = String::from_utf8_lossy(&tail);
-    Ok(text[text.ceil_char_boundary(text.len().saturating_sub(LOG_TAIL))..].to_owned())
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(SEARCHED as u64)))?;
+    file.take(SEARCHED as u64).read_to_end(&mut tail)?;
+    Ok(String::from_utf8_lossy(&tail).into_owned())
 }
 
 impl Backend for Processes {

@@ -210,6 +210,7 @@ impl Record {
             at,
             End::Failed(Box::new(Failed {
                 failure: case.failure.clone(),
+                cause_line: case.cause_line.clone(),
                 reply: reply.clone(),
                 decision: decision.clone(),
             })),

@@ -119,6 +119,8 @@ pub enum End {
 pub struct Failed {
     /// How the launch ended.
     pub failure: Failure,
+    /// The line that shows the failure's cause.
+    pub cause_line: Option<String>,
     /// What the strategy said.
     pub reply: Reply,
     /// What the host did.

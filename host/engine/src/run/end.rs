@@ -51,7 +51,7 @@ impl Run<'_> {
         case.labels = (*group.labels).clone();
         case.params = group.params.clone();
         case.policy = (*group.policy).clone();
-        case.log_tail = log_tail;
+        case.diagnose(log_tail.as_deref());
         case.group_errors = self.group_errors[number];
         self.group_errors[number] += u32::from(case.is_own());
 

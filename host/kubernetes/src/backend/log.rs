@@ -7,6 +7,7 @@ use std::{
     time::Duration,
 };
 
+use retrial_core::case::LOG_TAIL;
 use retrial_engine::private;
 use tokio::{
     fs,
@@ -64,7 +65,7 @@ impl LogCopy {
     /// ends, and leaves no time to fetch it then.
     pub(super) fn follow(&mut self, container: &str) {
         self.following.get_or_insert_with(|| {
-            let (tail, (stop, stopped)) = (Arc::default(), watch::channel(()));
+            let (tail, (stop, stopped)) = (Arc::new(Mutex::new(Tail::of(LOG_TAIL))), watch::channel(()));
             let task = tokio::spawn(self.source.clone().follow(container.to_owned(), Arc::clone(&tail), stopped));
             Following { container: container.to_owned(), tail, stop, task }
         });
@@ -109,7 +110,7 @@ impl PodLog {
                     let mut is_first = true;
                     let hear = |chunk: &[u8]| {
                         if std::mem::take(&mut is_first) {
-                            *tail() = Tail::default();
+                            *tail() = Tail::of(LOG_TAIL);
                         }
                         tail().push(chunk);
                     };

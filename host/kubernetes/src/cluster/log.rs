@@ -4,8 +4,11 @@ use std::{collections::VecDeque, time::Duration};
 
 use http_body_util::BodyExt;
 use kube::client::Body;
-use retrial_core::case::LOG_TAIL;
-use tokio::time::{Instant, timeout_at};
+use retrial_core::cause::SEARCHED;
+use tokio::{
+    sync::Semaphore,
+    time::{Instant, timeout_at},
+};
 
 use super::{Cluster, Retries, check_name, request::within};
 use crate::request_error::RequestError;
@@ -14,33 +17,39 @@ use crate::request_error::RequestError;
 pub(crate) const TAIL_TIME: Duration = Duration::from_secs(2);
 /// A request for the log of a pod on a dead node hangs.
 const SILENCE: Duration = Duration::from_secs(10);
-/// Enough to fill the tail unless the lines are short, and few enough to come fast if they are long.
-const USUAL_LINES: usize = 500;
+/// Most logs are shorter than this, and it is few enough to come fast if the lines are long.
+const FIRST_LINES: usize = 500;
+/// The kubelet sends each line by itself, so more than this would not come in time.
+const MOST_LINES: usize = 40_000;
+/// Bounds the memory that logs take when many pods fail at once.
+static LONG_READS: Semaphore = Semaphore::const_new(32);
 /// For a container that is gone, the kubelet answers 200 with these words in place of the log.
 const NO_LOG: &[u8] = b"unable to retrieve container logs for ";
 
 impl Cluster {
-    /// The last [`LOG_TAIL`] bytes of a container's log, if they can be had within 2 s.
+    /// About the last [`SEARCHED`] bytes of a container's log, or as much as can be had within 2 s.
+    ///
+    /// The API counts a log's end in lines. So a few are read first, and their length tells how many to ask for.
     pub async fn log_tail(&self, pod: &str, container: &str) -> Option<String> {
         check_name("pod", pod).and(check_name("container", container)).ok()?;
-        let (mut best, mut deadline) = (None, Instant::now() + TAIL_TIME);
-        for lines in [USUAL_LINES, LOG_TAIL] {
-            // The wait for the rate limit is added to the deadline. Retries get no more time, since a dead node fails them all.
-            deadline += self.pace.backlog();
-            let read = timeout_at(deadline, Retries::briefly(|| self.last_lines(pod, container, lines)));
-            let Ok(Ok(Some(tail))) = read.await else { break };
-            let complete = tail.0.len() == LOG_TAIL || tail.0.iter().filter(|byte| **byte == b'\n').count() < lines - 1;
-            best = Some(tail);
-            if complete {
-                break;
-            }
+        // The wait for the rate limit is added to the deadline. Retries get no more time, since a dead node fails them all.
+        let deadline = Instant::now() + TAIL_TIME + self.pace.backlog();
+        let read = |lines| Retries::briefly(move || self.last_lines(pod, container, lines));
+        let few = timeout_at(deadline, read(FIRST_LINES)).await.ok()?.ok()??;
+        let is_whole = few.bytes.iter().filter(|byte| **byte == b'\n').count() < FIRST_LINES - 1;
+        if is_whole || few.bytes.len() == SEARCHED {
+            return Some(few.text());
         }
-        best.map(|tail| tail.text())
+        let more = timeout_at(deadline + self.pace.backlog(), async {
+            let _permit = LONG_READS.acquire().await;
+            read((2 * FIRST_LINES * SEARCHED / few.bytes.len()).min(MOST_LINES)).await.ok()?
+        });
+        Some(more.await.ok().flatten().unwrap_or(few).text())
     }
 
     async fn last_lines(&self, pod: &str, container: &str, lines: usize) -> Result<Option<Tail>, RequestError> {
         let mut stream = self.log_stream(pod, container, &format!("tailLines={lines}"), SILENCE).await?;
-        let mut tail = Tail::default();
+        let mut tail = Tail::of(SEARCHED);
         while let Some(chunk) = stream.next().await? {
             tail.push(&chunk);
         }
@@ -93,30 +102,40 @@ impl LogStream {
     }
 }
 
-/// The last [`LOG_TAIL`] bytes of what it is given.
-#[derive(Debug, Default)]
-pub(crate) struct Tail(VecDeque<u8>);
+/// The last so many bytes of what it is given.
+#[derive(Debug)]
+pub(crate) struct Tail {
+    bytes: VecDeque<u8>,
+    most: usize,
+}
 
 impl Tail {
+    pub(crate) fn of(most: usize) -> Self {
+        Self { bytes: VecDeque::new(), most }
+    }
+
     pub(crate) fn push(&mut self, chunk: &[u8]) {
-        self.0.extend(&chunk[chunk.len().saturating_sub(LOG_TAIL)..]);
-        self.0.drain(..self.0.len().saturating_sub(LOG_TAIL));
+        let chunk = &chunk[chunk.len().saturating_sub(self.most)..];
+        self.bytes.drain(..(self.bytes.len() + chunk.len()).saturating_sub(self.most));
+        self.bytes.extend(chunk);
     }
 
     pub(crate) fn text(&self) -> String {
         // The cut may have gone through a character.
-        let whole: Vec<u8> = self.0.iter().copied().skip_while(|byte| byte & 0xc0 == 0x80).collect();
+        let whole: Vec<u8> = self.bytes.iter().copied().skip_while(|byte| byte & 0xc0 == 0x80).collect();
         String::from_utf8_lossy(&whole).into_owned()
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use retrial_core::case::LOG_TAIL;
+
     use super::*;
 
     #[test]
     fn the_tail_keeps_the_end_and_begins_with_a_whole_character() {
-        let mut tail = Tail::default();
+        let mut tail = Tail::of(LOG_TAIL);
         tail.push(b"start");
         tail.push("é".repeat(LOG_TAIL).as_bytes());
         tail.push(b"end");

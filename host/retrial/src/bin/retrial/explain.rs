@@ -17,7 +17,7 @@ use retrial_engine::view::OutcomeView;
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 use serde::Serialize;
 
-use super::{cluster::ClusterArgs, limits::LimitArgs, terminal, words};
+use super::{limits::LimitArgs, terminal, words};
 use crate::{strategies::Loader, taskfile};
 
 mod account;
@@ -26,6 +26,7 @@ pub(super) mod input;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  \
     retrial explain pod/align-x7 --strategy adaptive\n  \
+    retrial explain pod.yaml --log pod.log\n  \
     kubectl get pods -o json | retrial explain - --json")]
 pub(crate) struct Args {
     /// A file of pods as JSON or YAML, `-` for standard input, or pod/NAME on the cluster
@@ -42,16 +43,13 @@ pub(crate) struct Args {
     /// The attempt that the pod was [default: what retrial noted in the pod, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     attempt: Option<u32>,
-    /// The task's container [default: kubectl's default container, else `main`, else the first]
-    #[arg(short, long, value_name = "NAME")]
-    container: Option<String>,
     /// Prints one line of JSON for each pod on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
-    cluster: ClusterArgs,
+    pods: input::PodArgs,
 }
 
 impl Args {
@@ -76,15 +74,14 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         let retrial::Ruling { reply, decision, .. } = strategy.decide(case.clone()).await;
         Explanation { case, reply: Some(reply), decision }
     };
-    for (index, input) in input::read(&args).await?.iter().enumerate() {
+    for (index, input) in args.pods.read(&args.sources).await?.iter().enumerate() {
         let pod = &input.pod;
-        let explanation = match (retrial_controller::recorded_decision(pod), pod.observation.verdict()) {
-            (Some((failure, decision)), _) if !args.asks_what_if() => {
-                Some(Explanation { case: input.case(failure).into(), reply: None, decision })
+        let explanation = match input.failed() {
+            Some((case, Some(decision))) if !args.asks_what_if() => {
+                Some(Explanation { case: case.into(), reply: None, decision })
             }
-            (Some((failure, _)), _) => Some(decide(input.case(failure)).await),
-            (_, Some(Verdict::Failed(failure))) => Some(decide(input.case(failure.clone())).await),
-            _ => None,
+            Some((case, _)) => Some(decide(case).await),
+            None => None,
         };
         if !args.json {
             let gap = if index == 0 { "" } else { "\n" };
@@ -109,6 +106,9 @@ struct Explanation {
 struct Line<'a> {
     pod: Option<&'a str>,
     namespace: Option<&'a str>,
+    /// Whether there was a log to look for a cause in.
+    #[serde(rename = "hasLog")]
+    has_log: bool,
     #[serde(flatten)]
     outcome: OutcomeView<'a>,
 }
@@ -117,12 +117,13 @@ impl<'a> Line<'a> {
     fn of(pod: &'a Snapshot, explanation: Option<&'a Explanation>, waits: Option<&'a str>) -> Self {
         let seen = &pod.observation;
         let outcome = match (explanation, seen.verdict()) {
-            (Some(explanation), _) => {
-                OutcomeView::failed(&explanation.case.failure, explanation.reply.as_ref(), &explanation.decision)
+            (Some(Explanation { case, reply, decision }), _) => {
+                OutcomeView::failed(&case.failure, case.cause_line.as_deref(), reply.as_ref(), decision)
             }
             (_, Some(Verdict::Succeeded { run_time, .. })) => OutcomeView::succeeded(seen.node(), *run_time),
             _ => OutcomeView::pending(seen.started(), seen.node(), waits),
         };
-        Self { pod: pod.name.as_deref(), namespace: pod.namespace.as_deref(), outcome }
+        let has_log = explanation.is_some_and(|explanation| explanation.case.log_tail.is_some());
+        Self { pod: pod.name.as_deref(), namespace: pod.namespace.as_deref(), has_log, outcome }
     }
 }

@@ -5,6 +5,7 @@ use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+mod advice;
 mod authoring;
 mod cluster;
 mod controller;

@@ -11,6 +11,7 @@ use retrial::Ruling;
 use retrial_core::{
     answer::{FaultKind, Reply},
     case::Case,
+    cause::Cause,
     decision::Decision,
     text::printable,
     units::duration,
@@ -69,6 +70,7 @@ struct Comparison {
     attempt: u32,
     termination_reason: Option<String>,
     exit_status: Option<i32>,
+    cause: Option<Cause>,
     recorded: Side,
     replayed: Side,
 }
@@ -167,6 +169,7 @@ impl Findings {
             attempt: standing.attempt,
             termination_reason,
             exit_status,
+            cause: failure.cause,
             recorded,
             replayed,
         });

@@ -4,8 +4,7 @@
 use retrial_core::{
     answer::Action,
     decision::Decision,
-    failure::{Class, Failure, Limit},
-    reason,
+    failure::{Class, Failure},
     schedule::Status,
     setup::Setup,
     text::{printable, shortened},
@@ -30,10 +29,11 @@ pub(crate) fn count(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
 }
 
-/// The termination reason, or else the exit status, as `exit 1`.
-pub(crate) fn cause(failure: &Failure) -> String {
+/// The termination reason or else the exit status, and the cause if there is one, as `exit 1 (heap)`.
+pub(crate) fn reason(failure: &Failure) -> String {
     let by_status = || failure.exit_status.map_or("error".to_owned(), |status| format!("exit {status}"));
-    failure.reason.clone().unwrap_or_else(by_status)
+    let cause = failure.cause.map(|cause| format!(" ({})", cause.name())).unwrap_or_default();
+    failure.reason.clone().unwrap_or_else(by_status) + &cause
 }
 
 /// Text of several lines, each of them printable.
@@ -54,6 +54,9 @@ pub(crate) fn failure(failure: &Failure) -> String {
     }
     if let Some(reason) = &failure.reason {
         phrase += &format!(" [reason: {reason}]");
+    }
+    if let Some(cause) = failure.cause {
+        phrase += &format!(" [cause: {}]", cause.name());
     }
     phrase
 }
@@ -122,37 +125,4 @@ pub(crate) fn last_lines(log: &str) -> Vec<String> {
     // A progress bar redraws its line after a carriage return, and only the last drawing is of use.
     last.map(|line| shortened(line.trim_end_matches('\r').rsplit('\r').next().unwrap_or_default(), 500).into_owned())
         .collect()
-}
-
-/// What the user might try against a failure of this kind.
-pub(crate) fn advice(failure: &Failure) -> &'static str {
-    match (failure.reason.as_deref(), failure.limit, failure.class) {
-        (Some(reason::OOM_INFERRED), ..) => {
-            "Status 137 is SIGKILL, most often for memory. Raise `memory`, or write `memory: 2 GB * attempt` \
-             with `retryOn: [OOMKilled, OOMKilled(exit137)]`."
-        }
-        (_, Some(Limit::Memory), Class::Application) if failure.container.is_some() => {
-            "Raise the memory limit of that container in `pod`."
-        }
-        (_, Some(Limit::Memory), Class::Application) => {
-            "Raise `memory`, or let `strategy: adaptive` double it on each retry."
-        }
-        (_, Some(Limit::Disk), Class::Application) => "Raise `disk` or the volume's `sizeLimit`, or write less.",
-        (_, Some(Limit::Time), Class::Application) => {
-            "Raise `time`, or let `strategy: adaptive` double it on each retry."
-        }
-        (Some(reason::UNSCHEDULABLE), ..) => "Ask for less, loosen the node selector, or raise `maxSubmitAwait`.",
-        (_, _, Class::Infrastructure) => "The task is not at fault. See to the cluster, or raise `maxAborts`.",
-        (Some("ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull"), ..) => {
-            "Check the name and tag in `image`, and the pull secret if the registry is private."
-        }
-        (Some("CreateContainerConfigError" | "FailedMount"), ..) => {
-            "Create the Secret or ConfigMap that the message names, or mend `pod`."
-        }
-        (Some(reason::START_ERROR), ..) => {
-            "Check that the program in `command`, or on the `#!` line, exists and may be run."
-        }
-        (_, _, Class::Configuration) => "The task cannot start as it is written: mend what the message names.",
-        _ => "Read the log. If the error is a passing one, `strategy: retry` or `strategy: rules` retries it.",
-    }
 }

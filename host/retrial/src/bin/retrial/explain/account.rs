@@ -6,6 +6,7 @@ use console::{Color, style};
 use retrial_core::{
     answer::Action,
     case::Case,
+    cause::Cause,
     failure::{Class, Failure},
     reason,
     text::printable,
@@ -14,9 +15,10 @@ use retrial_core::{
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 
 use super::Explanation;
-use crate::words;
+use crate::{advice, words};
 
 const LABEL_WIDTH: usize = 14;
+const NO_LOG: &str = "there was none to read, and it may show the cause: pass a saved one with --log FILE";
 
 pub(super) fn of(pod: &Snapshot, explanation: Option<&Explanation>, strategy: &str) -> String {
     let seen = &pod.observation;
@@ -79,12 +81,15 @@ impl Account {
     fn failure(&mut self, pod: &Snapshot, case: &Case) {
         let (failure, had) = (&case.failure, &case.standing.setup.resources);
         self.row("Fault", [format!("{} ({})", failure.class.name(), whose_fault(failure))]);
+        self.row("Cause", failure.cause.map(Cause::name).into_iter().chain(case.cause_line.as_deref()));
         self.row("Message", &failure.message);
         self.row("Exit status", failure.exit_status.map(|status| status.to_string()));
         self.row("Started", [if failure.started { "yes" } else { "no" }]);
         self.container(pod, failure.container.as_ref().unwrap_or(&pod.container), failure.run_time);
         self.row("Resources", (!had.is_empty() && failure.container.is_none()).then(|| had.to_string()));
         self.row("End of log", words::last_lines(case.log_tail.as_deref().unwrap_or_default()));
+        let is_unexplained = failure.class == Class::Application && failure.limit.is_none() && failure.cause.is_none();
+        self.row("Log", (is_unexplained && case.log_tail.is_none()).then_some(NO_LOG));
     }
 
     fn explanation(&mut self, Explanation { case, reply, decision }: &Explanation, strategy: &str) {
@@ -95,7 +100,7 @@ impl Account {
         self.row("Decision", [format!("{} -- {phrase}", decision.action)]);
         self.row("Because", decision.trail.iter().map(|step| &step.detail));
         self.row("Hint", &decision.hint);
-        self.row("What to try", (decision.action != Action::Retry).then(|| words::advice(&case.failure)));
+        self.row("What to try", (decision.action != Action::Retry).then(|| advice::of(&case.failure)));
     }
 }
 

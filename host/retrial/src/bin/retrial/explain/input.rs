@@ -2,50 +2,95 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    path::Path,
+    fs::File,
+    io::{self, Read, Seek, SeekFrom},
+    path::{Path, PathBuf},
 };
 
-use anyhow::bail;
-use retrial_core::{case::Case, failure::Failure};
+use anyhow::{Context, bail};
+use retrial_core::{case::Case, cause::SEARCHED, decision::Decision};
 use retrial_kubernetes::{cluster::Cluster, explain::Snapshot, observe::Verdict};
 
-use super::Args;
 use crate::{
+    cluster::ClusterArgs,
     document::{self, Node, SourceFile},
     words,
 };
 
 const CURE: &str = "give what `kubectl get pods -o yaml` prints";
 
-pub(super) struct Input {
-    pub(super) pod: Snapshot,
-    /// The end of the log of the container at fault, for a failed pod on the cluster.
-    log_tail: Option<String>,
+/// How to read the pods that a command is given.
+#[derive(Debug, clap::Args)]
+pub(crate) struct PodArgs {
+    /// The task's container [default: kubectl's default container, else `main`, else the first]
+    #[arg(short, long, value_name = "NAME")]
+    container: Option<String>,
+    /// The log of the one pod that failed, as `kubectl logs` prints it
+    #[arg(long, value_name = "FILE")]
+    pub(crate) log: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) cluster: ClusterArgs,
+}
+
+pub(crate) struct Input {
+    pub(crate) pod: Snapshot,
+    /// The end of the log of the container at fault.
+    log: Option<String>,
 }
 
 impl Input {
-    pub(super) fn case(&self, failure: Failure) -> Case {
+    /// The pod's failure if it has one, with the decision on it if the controller has recorded one.
+    pub(crate) fn failed(&self) -> Option<(Case, Option<Decision>)> {
+        let (failure, decision) =
+            match (retrial_controller::recorded_decision(&self.pod), self.pod.observation.verdict()) {
+                (Some((failure, decision)), _) => (failure, Some(decision)),
+                (None, Some(Verdict::Failed(failure))) => (failure.clone(), None),
+                _ => return None,
+            };
         let mut case = self.pod.case(failure);
-        case.log_tail.clone_from(&self.log_tail);
-        case
+        case.diagnose(self.log.as_deref());
+        Some((case, decision))
     }
 }
 
-pub(super) async fn read(args: &Args) -> anyhow::Result<Vec<Input>> {
-    let container = args.container.as_deref();
-    let (mut inputs, mut cluster) = (Vec::new(), None);
-    for source in &args.sources {
-        let Some(name) = pod_name(source) else {
-            inputs.extend(from_file(source, container)?.into_iter().map(|pod| Input { pod, log_tail: None }));
-            continue;
-        };
-        let cluster = match &cluster {
-            Some(cluster) => cluster,
-            None => cluster.insert(args.cluster.connect().await?),
-        };
-        inputs.push(from_cluster(cluster, name, container).await?);
+impl PodArgs {
+    pub(crate) async fn read(&self, sources: &[PathBuf]) -> anyhow::Result<Vec<Input>> {
+        let container = self.container.as_deref();
+        let (mut inputs, mut cluster) = (Vec::new(), None);
+        for source in sources {
+            let Some(name) = pod_name(source) else {
+                inputs.extend(from_file(source, container)?.into_iter().map(|pod| Input { pod, log: None }));
+                continue;
+            };
+            let cluster = match &cluster {
+                Some(cluster) => cluster,
+                None => cluster.insert(self.cluster.connect().await?),
+            };
+            inputs.push(from_cluster(cluster, name, container).await?);
+        }
+        if let Some(path) = &self.log {
+            let log = end_of_log(path).with_context(|| format!("cannot read the log {}", path.display()))?;
+            match &mut inputs.iter_mut().filter(|input| input.failed().is_some()).collect::<Vec<_>>()[..] {
+                [] => words::warn("no pod has failed, so --log is not used"),
+                [input] => input.log = Some(log),
+                many => bail!("--log is the log of one pod, but {} have failed: give only that pod", many.len()),
+            }
+        }
+        Ok(inputs)
     }
-    Ok(inputs)
+}
+
+/// Reads no more of a large file than is searched. PowerShell's `>` saves a log as UTF-16.
+fn end_of_log(path: &Path) -> io::Result<String> {
+    let (mut file, mut bytes) = (File::open(path)?, Vec::new());
+    (&file).take(2).read_to_end(&mut bytes)?;
+    // An even count, so that a character of UTF-16 is not split. A pipe has no length, and is read whole.
+    let skipped = file.metadata()?.len().saturating_sub(2 * SEARCHED as u64) & !1;
+    if skipped > 0 {
+        file.seek(SeekFrom::Start(skipped))?;
+    }
+    file.read_to_end(&mut bytes)?;
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 /// The NAME of `pod/NAME`, unless a file has that path.
@@ -58,13 +103,13 @@ async fn from_cluster(cluster: &Cluster, name: &str, container: Option<&str>) ->
     if let Some(uid) = pod.uid() {
         pod.hear(&cluster.events(uid).await);
     }
-    let log_tail = match pod.observation.verdict() {
+    let log = match pod.observation.verdict() {
         Some(Verdict::Failed(failure)) => {
             cluster.log_tail(name, failure.container.as_ref().unwrap_or(&pod.container)).await
         }
         _ => None,
     };
-    Ok(Input { pod, log_tail })
+    Ok(Input { pod, log })
 }
 
 pub(crate) fn from_file(path: &Path, container: Option<&str>) -> anyhow::Result<Vec<Snapshot>> {

@@ -9,7 +9,7 @@ use super::row::rows;
 use crate::words;
 
 pub(super) struct Loss {
-    pub(super) cause: String,
+    pub(super) reason: String,
     pub(super) class: Class,
     pub(super) launches: usize,
     /// The failed launches' whole lives, added up, though they may have overlapped.
@@ -18,11 +18,11 @@ pub(super) struct Loss {
 
 /// The greatest first.
 pub(super) fn losses(record: &Record) -> Vec<Loss> {
-    let mut by_cause = BTreeMap::new();
+    let mut by_reason = BTreeMap::new();
     for (failure, life) in rows(record).filter_map(|row| row.failure().zip(row.life())) {
-        let (cause, class) = (words::cause(failure), failure.class);
-        let loss = by_cause.entry((cause.clone(), class.name())).or_insert(Loss {
-            cause,
+        let (reason, class) = (words::reason(failure), failure.class);
+        let loss = by_reason.entry((reason.clone(), class.name())).or_insert(Loss {
+            reason,
             class,
             launches: 0,
             time: Duration::ZERO,
@@ -30,7 +30,7 @@ pub(super) fn losses(record: &Record) -> Vec<Loss> {
         loss.launches += 1;
         loss.time += life.length();
     }
-    let mut losses = Vec::from_iter(by_cause.into_values());
+    let mut losses = Vec::from_iter(by_reason.into_values());
     losses.sort_by_key(|loss| Reverse(loss.time));
     losses
 }

@@ -96,7 +96,7 @@ fn time_lost(record: &Record) -> Markup {
                 tr { th { "Reason" } th { "Class" } th { "Launches" } th { "Time in them" } th {} }
                 @for loss in &losses {
                     tr class=(loss.class.name()) {
-                        td { (printable(&loss.cause)) }
+                        td { (printable(&loss.reason)) }
                         td { (loss.class.name()) }
                         td { (loss.launches) }
                         td { (duration::show(loss.time)) }
@@ -130,9 +130,10 @@ fn launches(rows: &[(usize, Row<'_>)], tails: &Tails) -> Markup {
     }
 }
 
-fn account(launch: &str, Failed { failure, reply, decision }: &Failed, tails: &Tails) -> Markup {
+fn account(launch: &str, Failed { failure, cause_line, reply, decision }: &Failed, tails: &Tails) -> Markup {
     let remarks = decision.trail.iter().map(|step| &step.detail).chain(&decision.hint).chain(&failure.message);
     let logs = [
+        ("The line that shows the cause", cause_line.clone().unwrap_or_default()),
         ("The strategy's log", reply.log.join("\n")),
         ("The end of the log", tails.get(launch).cloned().unwrap_or_default()),
     ];

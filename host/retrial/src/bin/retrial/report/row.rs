@@ -76,7 +76,7 @@ impl<'a> Row<'a> {
             Some(self.task.name.to_string()),
             launch.map(|launch| launch.attempt.to_string()),
             Some(self.outcome().to_owned()),
-            self.failure().map(words::cause),
+            self.failure().map(words::reason),
             launch.map(|launch| launch.setup.resources.to_string()),
             launch.and_then(|launch| launch.node.clone()),
             show(self.life().map(|life| Period { until: life.from, ..self.record.span }.length())),

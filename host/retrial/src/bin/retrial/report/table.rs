@@ -21,7 +21,7 @@ pub(super) fn write(record: &Record, out: &mut dyn Write) -> io::Result<()> {
     if !losses.is_empty() {
         writeln!(out)?;
         let cells = losses.iter().map(|loss| {
-            vec![loss.cause.clone(), loss.class.name().into(), loss.launches.to_string(), duration::show(loss.time)]
+            vec![loss.reason.clone(), loss.class.name().into(), loss.launches.to_string(), duration::show(loss.time)]
         });
         columns(&["Reason", "Class", "Launches", "Time lost"], cells, out)?;
     }

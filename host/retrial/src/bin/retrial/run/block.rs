@@ -12,14 +12,14 @@ use retrial_core::{
 };
 use retrial_engine::{journal::Decided, plan::Command};
 
-use crate::words;
+use crate::{advice, words};
 
 const MOST_LINES: usize = 20;
 const LONGEST_LINE: usize = 500;
 
 pub(super) fn of(Decided { case, strategy, decision, .. }: &Decided, command: &Command, log: &Path) -> String {
     let failure = &case.failure;
-    let cause = format!("Task `{}` {}", case.task, words::failure(failure));
+    let headline = format!("Task `{}` {}", case.task, words::failure(failure));
     let outcome = words::decision(decision, case.standing.attempt, &case.standing.setup);
     let trail = decision.trail.iter().map(|step| step.detail.clone());
     let note = decision.note.iter().map(|note| format!("note: {note}"));
@@ -27,7 +27,7 @@ pub(super) fn of(Decided { case, strategy, decision, .. }: &Decided, command: &C
     let sections = [
         (
             "Caused by",
-            [cause]
+            [headline]
                 .into_iter()
                 .chain(failure.message.iter().flat_map(|message| message.lines()).map(str::to_owned))
                 .collect(),
@@ -35,11 +35,12 @@ pub(super) fn of(Decided { case, strategy, decision, .. }: &Decided, command: &C
         ("Command", command_lines(command)),
         ("Exit status", vec![failure.exit_status.map_or("none".to_owned(), |status| status.to_string())]),
         ("Termination reason", Vec::from_iter(failure.reason.clone())),
+        ("Cause", failure.cause.iter().map(|cause| cause.name().to_owned()).chain(case.cause_line.clone()).collect()),
         ("Attempts", attempts(case)),
         ("Decision", [format!("{outcome} (strategy: {strategy})")].into_iter().chain(trail).chain(note).collect()),
         ("End of the log", words::last_lines(tail)),
         ("Whole log", Vec::from_iter((!tail.is_empty()).then(|| log.display().to_string()))),
-        ("What to try", decision.hint.iter().cloned().chain([advice(failure, decision.rule)]).collect()),
+        ("What to try", decision.hint.iter().cloned().chain([what_to_try(failure, decision.rule)]).collect()),
     ];
 
     let mut block = format!("{} Task `{}` failed\n", style("ERROR:").red().bold().for_stderr(), printable(&case.task));
@@ -50,19 +51,19 @@ pub(super) fn of(Decided { case, strategy, decision, .. }: &Decided, command: &C
     block
 }
 
-fn advice(failure: &Failure, rule: Rule) -> String {
+fn what_to_try(failure: &Failure, rule: Rule) -> String {
     match rule {
         Rule::MaxRetries | Rule::MaxErrors => {
             let budget = format!("raise `{}`, or set `onExhausted: ignore` to go on without the task.", rule.name());
-            match failure.reason {
-                Some(_) => format!("{} Else {budget}", words::advice(failure)),
-                None => format!("Read the log, then {budget}"),
+            match (&failure.reason, failure.cause) {
+                (None, None) => format!("Read the log, then {budget}"),
+                _ => format!("{} Else {budget}", advice::of(failure)),
             }
         }
         Rule::OnFault => {
             "Mend the strategy or its `params`, or choose another answer for its faults with `onFault`.".to_owned()
         }
-        _ => words::advice(failure).to_owned(),
+        _ => advice::of(failure).to_owned(),
     }
 }
 

@@ -62,7 +62,7 @@ pub(super) fn say_closing(record: &Record, plan: &Plan, folder: &Path) {
 fn failures_by_reason(record: &Record) -> Option<String> {
     let mut counts = BTreeMap::<_, usize>::new();
     for failed in record.tasks().flat_map(|task| &task.launches).filter_map(LaunchRecord::failed) {
-        *counts.entry(words::cause(&failed.failure)).or_default() += 1;
+        *counts.entry(words::reason(&failed.failure)).or_default() += 1;
     }
     let counts: Vec<_> = counts.into_iter().map(|(cause, count)| format!("{count} × {cause}")).collect();
     (!counts.is_empty()).then(|| counts.join(", "))

@@ -12,6 +12,7 @@ use crate::{
 };
 
 mod build;
+mod case;
 mod cases;
 mod inspect;
 mod new;
@@ -26,6 +27,8 @@ pub(crate) enum Command {
     Build(build::Args),
     /// Checks a strategy's answers against test cases, and shows its fuel and memory
     Test(test::Args),
+    /// Prints a recorded failure, with the end of its log, as a test case
+    Case(case::Args),
     /// Shows a component's digest, size, interface version and imports
     Inspect(inspect::Args),
     /// Publishes a component in an OCI registry
@@ -37,6 +40,7 @@ pub(crate) fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::New(args) => new::run(&args),
         Command::Build(args) => block_on(build::run(&args)),
         Command::Test(args) => block_on(test::run(args)),
+        Command::Case(args) => block_on(case::run(args)),
         Command::Inspect(args) => block_on(inspect::run(args)),
         Command::Push(args) => block_on(push::run(args)),
     }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use retrial_core::{
     case::Case,
+    cause::Cause,
     failure::{Class, Failure, Limit},
     reason,
     units::duration,
@@ -30,6 +31,7 @@ const FAILURE: Table<Failure> = Table {
         key("terminationReason", |to, node| termination_reason(node).map(|name| to.reason = Some(name))),
         key("class", |to, node| one_of(node, &CLASSES, Class::name).map(|class| to.class = class)),
         key("limit", |to, node| one_of(node, &LIMITS, Limit::name).map(|limit| to.limit = Some(limit))),
+        key("cause", |to, node| cause(node).map(|cause| to.cause = cause)),
         key("started", |to, node| values::flag(node).map(|flag| to.started = flag)),
         key("container", |to, node| values::word(node).map(|name| to.container = Some(name))),
         key("node", |to, node| values::word(node).map(|name| to.node = Some(name))),
@@ -40,7 +42,10 @@ const FAILURE: Table<Failure> = Table {
         (&["exit", "exitcode", "status"], "write `exitStatus`"),
         (&["reason"], "write `terminationReason`"),
         (&["aborted"], "write `class: infrastructure`"),
-        (&["attempt", "aborts", "task", "resources", "nodeselector", "logtail"], "put it beside `failure`"),
+        (
+            &["attempt", "aborts", "task", "resources", "nodeselector", "logtail", "causeline"],
+            "put it beside `failure`",
+        ),
     ],
 };
 
@@ -88,6 +93,11 @@ pub(super) fn of_pod(node: &Node, container: Option<&str>, folder: &Path) -> Res
         Some(Verdict::Failed(failure)) => Ok(pod.case(failure.clone())),
         _ => Err(node.error("this pod has not failed, so no strategy would be asked: see `retrial explain`")),
     }
+}
+
+fn cause(node: &Node) -> Result<Option<Cause>, Error> {
+    let all: Vec<_> = Cause::ALL.iter().copied().map(Some).chain([None]).collect();
+    one_of(node, &all, |cause| cause.map_or("none", Cause::name))
 }
 
 fn exit_status(node: &Node) -> Result<i32, Error> {

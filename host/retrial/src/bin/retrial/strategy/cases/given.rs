@@ -38,10 +38,11 @@ const CASE: Table<Case> = Table {
         key("labels", |case, node| values::labels(node).map(|map| case.labels = map)),
         key("history", |case, node| history(node).map(|past| case.standing.history = past)),
         key("logTail", |case, node| text(node).map(|log| case.log_tail = Some(log))),
+        key("causeLine", |case, node| text(node).map(|line| case.cause_line = Some(line))),
         key("resourceLimits", |case, node| amounts(node).map(|most| case.policy.resource_limits = most)),
     ],
     foreign: &[
-        (&["exitstatus", "terminationreason", "class", "limit", "node", "message"], "put it under `failure`"),
+        (&["exitstatus", "terminationreason", "class", "limit", "cause", "node", "message"], "put it under `failure`"),
         (&["action", "note", "delay", "fault"], "put it under `expect`"),
         (&["memory", "cpus", "disk", "time"], "put it under `resources`"),
         (&["group", "item"], "write `task: group[item]`"),
@@ -83,6 +84,10 @@ pub(super) fn read(node: &Node, number: usize, folder: &Path) -> Result<TestCase
         (_, _, Some(name)) => return Err(name.error("this is for a `pod`: put the one at fault under `failure`")),
     };
     CASE.read(node, &mut case)?;
+    if node.at(&["failure", "cause"]).is_none() {
+        let log = case.log_tail.take();
+        case.diagnose(log.as_deref());
+    }
     count(node, &mut case)?;
     let expect = node.get("expect").ok_or_else(|| node.error("this case checks nothing: add `expect`"))?;
     let name = node.get("name").map_or_else(|| Ok(format!("case {number}")), values::word)?;

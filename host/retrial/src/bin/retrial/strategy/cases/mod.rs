@@ -19,6 +19,7 @@ mod failure;
 mod given;
 #[cfg(test)]
 mod tests;
+pub(super) mod write;
 
 const CURE: &str = "write `cases:`, and under it a list of maps, each with a `failure` or a `pod`, and `expect`";
 
