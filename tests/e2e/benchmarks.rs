@@ -109,3 +109,8 @@ fn peers_in_running_tasks() {
 fn tenants() {
     prints(&here("tenants"), &["alone, ratio", "decisions, last to first:", "reloads, last to first:"]);
 }
+
+#[test]
+fn causes() {
+    prints(&here("causes"), &["goroutines:", "near-matches:", "ten times the log:", "grep:"]);
+}

@@ -1,5 +1,6 @@
 //! The benchmarks that need a program of their own. The scripts beside this crate start it.
 
+mod causes;
 mod cluster;
 mod decisions;
 mod measure;
@@ -13,6 +14,7 @@ fn main() -> anyhow::Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["decisions", extism, opa] => decisions::beside_peers(extism, opa),
         ["language", name, component] => decisions::in_language(name, component),
+        ["causes"] => causes::run(),
         ["tenants"] => runtime()?.block_on(tenants::run()),
         ["job", namespace, manager, failing] => runtime()?.block_on(cluster::job::run(namespace, manager, failing)),
         ["replacement", namespace] => runtime()?.block_on(cluster::replacement::run(namespace)),
