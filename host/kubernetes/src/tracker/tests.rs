@@ -106,7 +106,7 @@ fn a_success_waits_for_events_that_were_read_after_it() {
     let started = event("Normal", "Started", "");
     let evicted =
         event("Warning", "Evicted", "Pod ephemeral local storage usage exceeds the total limit of containers");
-    for (events, expected) in [(json!([started]), "succeeded"), (json!([started, evicted]), "Evicted")] {
+    for (events, expected) in [(json!([started]), "succeeded"), (json!([started, evicted]), "DiskLimitExceeded")] {
         let mut tracker = Tracker::default();
         watch(&mut tracker, &placed("Pending", json!({"waiting": {"reason": "ContainerCreating"}})), 0);
         let early = answer(tracker.request(at(5)), None, json!([started]));
