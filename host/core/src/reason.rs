@@ -96,6 +96,7 @@ pub const KNOWN: &[&str] = &[
     "RunContainerError",
     "ContainerCannotRun",
     "FailedMount",
+    "FailedCreatePodSandBox",
 ];
 
 /// The known reason of this name, in any letter case.
@@ -112,7 +113,7 @@ pub fn doubt(name: &str) -> Option<String> {
         "137" => Some(OOM_INFERRED),
         "143" => Some(SIGTERM_INFERRED),
         "terminated" | "nodeshutdown" => Some("Shutdown"),
-        "imagepullbackoff" => Some("ErrImagePull"),
+        "imagepullbackoff" | "imageinspecterror" => Some("ErrImagePull"),
         _ => text::nearest(name, KNOWN.iter().copied()),
     };
     let cure = meant.map_or_else(

@@ -21,6 +21,7 @@ const STOCK_RETRY_ON: &[&str] = &[
     "RunContainerError",
     "ContainerCannotRun",
     "FailedMount",
+    "FailedCreatePodSandBox",
     // A pod that one node refuses, and another may take.
     "SysctlForbidden",
     "AppArmor",

@@ -53,7 +53,8 @@ fn failure_of(container: &Container, exit: Exit) -> Option<Failure> {
         Failure::over(Limit::Memory).saying(doubt_about_memory(container, exit))
     } else if exit.never_began() {
         let name = if exit.reason() == "ContainerCannotRun" { exit.reason() } else { reason::START_ERROR };
-        messages::start_error(name, exit.message()).unwrap_or_else(|| Failure::new(Class::Infrastructure, name))
+        let fault = messages::runtime::of_container(exit.message());
+        fault.failure(name).unwrap_or_else(|| Failure::new(Class::Infrastructure, name))
     } else if exit.is_lost() {
         Failure::new(Class::Infrastructure, exit.reason())
     } else if exit.code() == 0 {

@@ -249,7 +249,7 @@ impl Observation {
             if let Verdict::Failed(failure) = &mut verdict
                 && rules.is_grown
                 && failure.aborted()
-                && messages::exceeds_the_node(failure.message.as_deref().unwrap_or_default())
+                && messages::kubelet::exceeds_the_node(failure.message.as_deref().unwrap_or_default())
             {
                 failure.reason = Some(reason::TOO_LARGE.into());
             }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::*;
 
 mod fuzz;
+mod messages;
 mod sequences;
 mod shapes;
 mod timers;

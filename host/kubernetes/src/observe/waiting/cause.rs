@@ -1,13 +1,11 @@
 //! What keeps a pod from starting, and whether it is worth waiting for.
 
-use retrial_core::{
-    failure::{Class, Failure},
-    reason,
-};
+use retrial_core::{failure::Failure, reason};
 
 use crate::observe::{
     container::{Container, Role},
-    disruption, messages,
+    disruption,
+    messages::{Fault, image, kubelet, runtime, scheduler},
     view::View,
 };
 
@@ -30,6 +28,24 @@ pub(super) enum Outlook {
     Hopeless(Failure),
 }
 
+impl Outlook {
+    /// `finish` adds what is known beyond the fault.
+    fn of(fault: Fault, reason: &str, finish: impl FnOnce(Failure) -> Failure) -> Self {
+        match fault.failure(reason).map(finish) {
+            None => Self::Passing,
+            Some(failure) if fault == Fault::Mendable => Self::Mendable(failure),
+            Some(failure) => Self::Hopeless(failure),
+        }
+    }
+
+    fn with_grace(self) -> Self {
+        match self {
+            Self::Hopeless(failure) => Self::Mendable(failure),
+            other => other,
+        }
+    }
+}
+
 impl Cause {
     fn new(reason: &str, message: &str, outlook: Outlook) -> Self {
         let message = message.trim();
@@ -41,29 +57,23 @@ impl Cause {
         let (reason, message) = match container.waiting()? {
             ("" | "ContainerCreating" | "PodInitializing", _) => return None,
             // The two alternate, and are one cause.
-            ("ImagePullBackOff", message) if messages::back_off_has_cause(message) => (ERR_IMAGE_PULL, message),
+            ("ImagePullBackOff", message) if image::back_off_has_cause(message) => (ERR_IMAGE_PULL, message),
             ("ImagePullBackOff", message) => last_pull.map_or(("ImagePullBackOff", message), |m| (ERR_IMAGE_PULL, m)),
             other => other,
         };
-        let blamed = |failure: Failure| container.blamed_for(failure.saying(message));
-        let failure = || blamed(Failure::new(Class::Configuration, reason));
-        let image = container.spec.image.as_deref().unwrap_or_default();
-        let outlook = match reason {
-            "InvalidImageName" | "ErrImageNeverPull" | "SignatureValidationFailed" => Outlook::Hopeless(failure()),
-            ERR_IMAGE_PULL if messages::image_is_out_of_reach(message, image) => Outlook::Mendable(failure()),
-            "CreateContainerConfigError" if message.contains("runAsNonRoot") => Outlook::Hopeless(failure()),
-            "CreateContainerConfigError" if !messages::config_error_passes(message) => Outlook::Mendable(failure()),
-            // CRI-O says here what containerd says in a `StartError`.
-            "CreateContainerError" | "RunContainerError" => {
-                messages::start_error(reason, message).map(blamed).map_or(Outlook::Passing, Outlook::Hopeless)
-            }
-            _ => Outlook::Passing,
+        let name = container.spec.image.as_deref().unwrap_or_default();
+        let (fault, reported_as) = match reason {
+            "InvalidImageName" | "ErrImageNeverPull" | "SignatureValidationFailed" => (Fault::Hopeless, reason),
+            ERR_IMAGE_PULL => (image::of_pull(message, name), reason),
+            // CRI-O refuses a short name here or in the pull, depending on its version.
+            "ImageInspectError" => (image::of_inspection(message, name), ERR_IMAGE_PULL),
+            "CreateContainerConfigError" => (kubelet::of_config(message), reason),
+            "CreateContainerError" | "RunContainerError" => (runtime::of_container(message), reason),
+            _ => (Fault::Platform, reason),
         };
-        let outlook = match outlook {
-            // The task may yet start without it.
-            Outlook::Hopeless(failure) if container.role == Role::Sidecar => Outlook::Mendable(failure),
-            outlook => outlook,
-        };
+        let outlook = Outlook::of(fault, reported_as, |failure| container.blamed_for(failure.saying(message)));
+        // The task may yet start without a sidecar.
+        let outlook = if container.role == Role::Sidecar { outlook.with_grace() } else { outlook };
         let mut cause = Self::new(reason, message, outlook);
         if let Some(last) = container.last_terminated().filter(|_| reason == "CrashLoopBackOff") {
             cause.why = format!("{}; it last ended with {} ({})", cause.why, last.reason(), last.code());
@@ -84,17 +94,23 @@ impl Cause {
             None if view.reason().is_empty() || view.is_terminal() => return None,
             None => (view.reason(), view.message()),
         };
-        let is_written_wrong = messages::claim_is_missing(message) || disruption::is_refusal_of_the_spec(reason);
-        Some(Self::of_words(reason, message, is_written_wrong))
+        let (fault, reported_as) = if disruption::is_refusal_of_the_spec(reason) {
+            (Fault::Mendable, reason)
+        } else {
+            // Fargate has reasons of its own, which `retryOn` would not know.
+            (scheduler::of_unscheduled(message), reason::UNSCHEDULABLE)
+        };
+        Some(Self::new(reason, message, Outlook::of(fault, reported_as, |failure| failure.saying(message))))
     }
 
-    pub(super) fn of_event(reason: &str, message: &str) -> Self {
-        Self::of_words(reason, message, reason == "FailedMount" && messages::volume_source_is_missing(message))
-    }
-
-    fn of_words(reason: &str, message: &str, is_written_wrong: bool) -> Self {
-        let failure = Failure::new(Class::Configuration, reason).saying(message);
-        Self::new(reason, message, if is_written_wrong { Outlook::Mendable(failure) } else { Outlook::Passing })
+    /// What an Event says. It always has a grace, since a later try may have succeeded.
+    pub(super) fn of_event(reason: &str, message: &str, has_sandbox: bool) -> Self {
+        let fault = match reason {
+            "FailedMount" => kubelet::of_mount(message),
+            "FailedCreatePodSandBox" if !has_sandbox => runtime::of_sandbox(message),
+            _ => Fault::Platform,
+        };
+        Self::new(reason, message, Outlook::of(fault, reason, |failure| failure.saying(message)).with_grace())
     }
 
     pub(super) fn is_mendable(&self) -> bool {

@@ -13,7 +13,7 @@ use self::cause::{Cause, ERR_IMAGE_PULL, Outlook};
 use super::{
     Rules,
     container::{Container, Role},
-    messages,
+    messages::scheduler,
     timers::Timers,
     view::View,
 };
@@ -70,6 +70,13 @@ fn is_misnamed(failure: &Failure) -> bool {
     failure.reason.as_deref() == Some("InvalidImageName")
 }
 
+/// The failure of a grown pod that no node will ever hold. The task is not at fault, since it can go back in size.
+fn outgrew_the_platform(view: &View, rules: &Rules) -> Option<Failure> {
+    let message = view.condition("PodScheduled", false)?.message.as_deref()?;
+    (rules.is_grown && scheduler::exceeds_the_platform(message))
+        .then(|| Failure::new(Class::Infrastructure, reason::TOO_LARGE).saying(message))
+}
+
 fn unfinished_init(view: &View) -> Option<String> {
     let is_init = |container: &&Container| matches!(container.role, Role::Init | Role::InjectedInit);
     let mut init = view.containers.iter().filter(is_init);
@@ -102,7 +109,7 @@ impl Startup {
         if is_stale {
             return None;
         }
-        let cause = Cause::of_event(reason, message);
+        let cause = Cause::of_event(reason, message, self.progress.has_volumes);
         self.event = match self.event.take().filter(|(earlier, _)| earlier.is_mendable()) {
             Some((_, since)) if cause.is_mendable() => Some((cause, since)),
             // The kubelet's summary of all the volumes that it waits for says less than the cause.
@@ -125,8 +132,10 @@ impl Startup {
         if self.is_done {
             return None;
         }
-        let failure = self.lasting_cause(causes, timers, rules).or_else(|| self.too_large(view, timers, rules));
-        failure.or_else(|| self.timeout(view, timers, rules))
+        outgrew_the_platform(view, rules)
+            .or_else(|| self.lasting_cause(causes, timers, rules))
+            .or_else(|| self.too_large(view, timers, rules))
+            .or_else(|| self.timeout(view, timers, rules))
     }
 
     fn take_note(&mut self, view: &View, now: Timestamp, rules: &Rules) {
@@ -189,7 +198,7 @@ impl Startup {
         let message = said.and_then(|said| said.message.as_deref()).unwrap_or_default();
         // The scheduler's time outlasts a restart of ours.
         let since = said.and_then(|said| said.last_transition_time.as_ref()).map_or(seen, |time| time.0.min(seen));
-        let wait = if messages::no_node_could_hold(message) { room::AUTOSCALER_WAIT } else { room::BUSY_WAIT };
+        let wait = if scheduler::no_node_could_hold(message) { room::AUTOSCALER_WAIT } else { room::BUSY_WAIT };
         timers.has_run_out(since, wait).then(|| {
             let message = format!("The grown pod found no node within {}. {message}", duration::show(wait));
             Failure::new(Class::Infrastructure, reason::TOO_LARGE).saying(&message)
