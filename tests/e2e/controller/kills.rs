@@ -49,7 +49,7 @@ fn every_index_succeeds_once_through_twenty_kills_of_the_leader() {
     let install = Install::namespaced();
     let (witness, mut random) = (Witness::new(&install), fastrand::Rng::with_seed(seed()));
     let mut replicas = vec![install.controller(&FLAGS), install.replica(ACCOUNT, &FLAGS)];
-    install.ready_strategy("default", json!({"source": {"action": "retry"}}));
+    install.ready_strategy("default", json!({"source": {"action": "retry"}, "retryDelay": "0s"}));
 
     let failing: BTreeMap<_, _> = (0..INDEXES).filter(|index| fails_once(*index)).map(|index| (index, 1)).collect();
     let listed = failing.keys().map(usize::to_string).collect::<Vec<_>>().join("|");

@@ -8,7 +8,11 @@ use std::{
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Volume};
-use retrial_kubernetes::{observe::Rules, pod::setup_of, tracker::Tracker};
+use retrial_kubernetes::{
+    observe::Rules,
+    pod::{setup_of, status::finished_at},
+    tracker::Tracker,
+};
 use tokio::time::Instant;
 
 use super::{
@@ -34,6 +38,8 @@ pub(super) struct JobPod {
     pub(super) summary: PodSummary,
     /// Whether the Job's failure streak has counted its end.
     pub(super) is_in_streak: bool,
+    /// When it ended, if an earlier leader decided on it. The Job's wait then does not start again.
+    pub(super) failed_at: Option<Timestamp>,
     /// The gate's pass for its create, until it has started or failed to.
     pub(super) pass: Option<HeldPass>,
     pub(super) reading: Throttle,
@@ -120,6 +126,8 @@ impl JobPods {
 impl JobPod {
     fn new(pod: Pod, summary: PodSummary, via: SeenVia) -> Box<Self> {
         let is_grown = summary.has_standing && Carried::of(&pod).is_grown(&setup_of(&pod, None).resources);
+        let ended = || finished_at(&pod).or(pod.metadata.creation_timestamp.as_ref().map(|time| time.0));
+        let failed_at = matches!(summary.state, PodState::Failed(_)).then(ended).flatten();
         let mut tracker = Tracker::default();
         tracker.see(Arc::new(pod));
         if let SeenVia::Create(at, timeout) = via {
@@ -130,6 +138,7 @@ impl JobPod {
             tracker,
             summary,
             is_in_streak: false,
+            failed_at,
             pass: None,
             reading,
             deciding,
@@ -225,6 +234,19 @@ mod tests {
         pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Release);
         pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Watch);
         assert_eq!((pods.open.len(), pods.pod_ids.len()), (0, 1));
+    }
+
+    #[test]
+    fn a_failure_that_an_earlier_leader_decided_keeps_its_time() {
+        let verdict =
+            json!({"outcome": "failed", "action": "retry", "rule": "strategy", "counts": true, "message": ""});
+        let mut failed = json!(pod(1, "Failed", &[FINALIZER]));
+        failed["metadata"]["annotations"] = json!({"retrial.dev/verdict": verdict.to_string()});
+        failed["status"]["containerStatuses"] =
+            json!([{"state": {"terminated": {"finishedAt": "2026-01-01T00:00:00Z"}}}]);
+        let mut pods = JobPods::default();
+        pods.see(from_value(failed).unwrap(), SeenVia::Watch);
+        assert_eq!(pods.open["u"].failed_at, "2026-01-01T00:00:00Z".parse().ok());
     }
 
     #[test]

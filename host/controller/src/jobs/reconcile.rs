@@ -45,11 +45,13 @@ pub(super) fn reconcile(handle: &Arc<JobHandle>) -> Action {
 /// Has each pod's tracker classify it, and makes the reads that the trackers ask for.
 fn observe_pods(cx: &mut Reconciliation) {
     let Reconciliation { handle, job, strategy, state, alarm } = cx;
+    let now = Timestamp::now();
     for pod in state.pods.open.values_mut() {
-        if pod.summary.state == PodState::Live && pod.observe(job, &strategy.rules, Timestamp::now()) {
+        if pod.summary.state == PodState::Live && pod.observe(job, &strategy.rules, now) {
             pod.summary.state = state_of(job, strategy, pod);
         }
-        pod.is_in_streak = pod.is_in_streak || state.streak.count(&pod.summary.state, Instant::now());
+        pod.is_in_streak =
+            pod.is_in_streak || state.streak.count(&pod.summary.state, pod.failed_at.map_or(now, |at| at.min(now)));
         let seen = pod.tracker.observation();
         if let Some(pass) = pod.pass.take_if(|_| seen.started() || seen.verdict().is_some()) {
             handle.tenant.on_start_settled(pass, seen.started());
@@ -94,7 +96,10 @@ fn plan_and_act(cx: &mut Reconciliation) {
     let (handle, job, state) = (cx.handle, cx.job, &*cx.state);
     // As under the built-in controller, pods that have limits of their own do not wait for each other.
     let shares_limit = !job.limits_each_index() && job.restarts != Restarts::AsNewPods;
-    let delay = state.streak.delay(&cx.strategy.policy).filter(|(_, until)| shares_limit && !cx.alarm.has_come(*until));
+    let delay = state
+        .streak
+        .delay(&cx.strategy.policy)
+        .filter(|(_, until)| shares_limit && !cx.alarm.has_come(instant_of(*until)));
     let may_create = delay.is_none() && state.creates.is_free(cx.alarm);
     let over_pod_count = state.setbacks.iter().filter(|(_, setbacks)| setbacks.over_pod_count.is_some());
     let JobPlan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&PlanInput {

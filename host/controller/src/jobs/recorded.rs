@@ -10,7 +10,7 @@ use retrial_kubernetes::{
     observe,
     pod::{
         setup_of,
-        status::{phase, statuses},
+        status::{finished_at, phase},
     },
 };
 use serde_json::json;
@@ -34,8 +34,8 @@ pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
         setup.apply(&next.changes);
         setup.volumes = next.volumes;
         let mut launch = json!(setup);
-        let ended = statuses(pod).filter_map(|it| it.state.as_ref()?.terminated.as_ref()?.finished_at.clone()).max();
-        let delay = decided.retry_at.zip(ended).map_or(0, |(at, ended)| at.duration_since(ended.0).as_secs().max(0));
+        let times = decided.retry_at.zip(finished_at(pod));
+        let delay = times.map_or(0, |(retry_at, ended)| retry_at.duration_since(ended).as_secs().max(0));
         (launch["attempt"], launch["delayMs"]) = (json!(next.attempt), json!(delay.saturating_mul(1000)));
         launch
     });

@@ -1,5 +1,6 @@
 //! Reads the states of a pod's containers. Pure.
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 
 /// The statuses of a pod's containers, init containers first.
@@ -21,6 +22,11 @@ pub fn is_running(status: &ContainerStatus) -> bool {
 /// Whether the container has ended.
 pub fn is_terminated(status: &ContainerStatus) -> bool {
     status.state.as_ref().is_some_and(|state| state.terminated.is_some())
+}
+
+/// When the last of the pod's containers ended, by its node's clock.
+pub fn finished_at(pod: &Pod) -> Option<Timestamp> {
+    statuses(pod).filter_map(|status| Some(status.state.as_ref()?.terminated.as_ref()?.finished_at.as_ref()?.0)).max()
 }
 
 /// Whether nothing in the pod runs or will run.
