@@ -87,8 +87,10 @@ fn has_minor_level(line: &str, hits: &[Hit], first: Hit) -> bool {
         let key = line[..hit.at].trim_end_matches(['"', ':', '=', ' ']);
         ["level", "levelname", "severity"].iter().any(|name| key.ends_with(name))
     };
-    // These words are also common in paths, which are no levels.
-    let is_alone = |hit: &&Hit| !line[..hit.at].ends_with(['/', '.']);
+    // These words are also common in paths, which are no levels. NCCL logs its errors as `NCCL WARN`.
+    let is_alone = |hit: &&Hit| {
+        !line[..hit.at].ends_with(['/', '.']) && !(line[..hit.at].ends_with("nccl ") && hit.role == Role::Warning)
+    };
     let leading = || levels().filter(is_alone).filter(|hit| hit.at <= first.at).min_by_key(|hit| hit.at);
     levels().find(is_field).or_else(leading).is_some_and(is_minor)
 }

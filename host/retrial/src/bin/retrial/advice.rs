@@ -48,7 +48,9 @@ fn for_reason(failure: &Failure) -> &'static str {
         (_, Some(Limit::Time), Class::Application) => {
             "Raise `time`, or let `strategy: adaptive` double it on each retry."
         }
-        (Some(reason::UNSCHEDULABLE), ..) => "Ask for less, loosen the node selector, or raise `maxSubmitAwait`.",
+        (Some(reason::UNSCHEDULABLE), _, Class::Infrastructure) => {
+            "Ask for less, loosen the node selector, or raise `maxSubmitAwait`."
+        }
         (_, _, Class::Infrastructure) => "The task is not at fault. See to the cluster, or raise `maxAborts`.",
         (Some("ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull"), ..) => {
             "Check the name and tag in `image`, and the pull secret if the registry is private."
@@ -57,7 +59,8 @@ fn for_reason(failure: &Failure) -> &'static str {
             "Create the Secret or ConfigMap that the message names, or mend `pod`."
         }
         (Some(reason::START_ERROR), ..) => {
-            "Check that the program in `command`, or on the `#!` line, exists and may be run."
+            "Check that the program in `command`, or on the `#!` line, exists and may be run. If the message names \
+             a user, a folder, a mount or a variable, mend that."
         }
         (_, _, Class::Configuration) => "The task cannot start as it is written: mend what the message names.",
         _ => "Read the log. If the error is a passing one, `strategy: retry` or `strategy: rules` retries it.",
