@@ -52,6 +52,24 @@ cases:
       avoidNodes: [node-7]
       log: []
 
+  - name: no cause
+    task: cause
+    failure: {exitStatus: 1}
+    expect: {action: retry, delay: 1ms, log: [cause - line -]}
+  - name: a cause, its line and the earlier causes
+    task: cause
+    attempt: 4
+    failure: {exitStatus: 1, cause: gpu-memory}
+    causeLine: naïve ✓ %s out of memory
+    history:
+      - failure: {exitStatus: 1, cause: heap}
+      - failure: {exitStatus: 1}
+      - failure: {exitStatus: 1, cause: transient}
+    expect:
+      action: retry
+      delay: 1ms
+      log: [cause gpu-memory line naïve ✓ %s out of memory, past heap, past -, past transient]
+
   - name: all that can be absent is
     task: bare
     failure: {class: application, started: false}

@@ -14,6 +14,11 @@ impl Strategy for Probe {
             "finish" => finish(),
             "terminate" => terminate(),
             "change" => every_change(),
+            "cause" => {
+                context.log(format!("{:?} {:?}", context.cause(), context.cause_line()));
+                context.log(format!("{:?}", context.past_causes()));
+                retry().after(context.retry_delay())
+            }
             "no-memory" => retry().memory(0),
             "extension" => retry().extension("colour", "blue"),
             "spin" => loop {

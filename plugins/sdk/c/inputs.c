@@ -94,12 +94,15 @@ retrial_past_failures retrial_history(void) {
     if (!history.items) {
         retrial_strategy_host_list_past_failure_t wire;
         retrial_strategy_host_history(&wire);
+        error_strategy_list_option_string_t causes;
+        retrial_strategy_host_past_causes(&causes);
         retrial_past_failure *items = retrial_resize(NULL, wire.len, sizeof *items);
         for (size_t i = 0; i < wire.len; i++) {
             items[i] = (retrial_past_failure){
                 .failure = retrial_lift_failure(&wire.ptr[i].failure),
                 .action = (retrial_action)wire.ptr[i].action,
                 .note = optional_text(wire.ptr[i].note),
+                .cause = optional_text(causes.ptr[i]),
             };
         }
         history = (retrial_past_failures){items, wire.len};
@@ -126,6 +129,20 @@ retrial_resources retrial_ceilings(void) {
     retrial_strategy_types_resources_t wire;
     retrial_strategy_host_ceilings(&wire);
     return resources(&wire);
+}
+
+const char *retrial_cause(void) {
+    wire_text wire;
+    return retrial_strategy_host_cause(&wire) ? text(wire) : NULL;
+}
+
+const char *retrial_cause_line(void) {
+    wire_text wire;
+    return retrial_strategy_host_cause_line(&wire) ? text(wire) : NULL;
+}
+
+uint64_t retrial_retry_delay_ms(void) {
+    return retrial_strategy_host_retry_delay_ms();
 }
 
 bool retrial_exited_with(const retrial_failure *failure, int32_t status) {

@@ -198,6 +198,8 @@ typedef struct {
     retrial_action action;
     /// The note of the strategy's answer to it, or NULL.
     const char *note;
+    /// Its cause, named as by retrial_cause, or NULL.
+    const char *cause;
 } retrial_past_failure;
 
 /// Earlier failures, oldest first.
@@ -216,6 +218,13 @@ const char *retrial_log_tail(void);
 retrial_number retrial_retries_left(void);
 /// The most that a retry can be given.
 retrial_resources retrial_ceilings(void);
+/// What the task's own error shows: `heap`, `memory`, `gpu-memory`, `shm`, `disk`, `time`, `transient`, `hardware`,
+/// or one that a later release names. NULL if it is not an error that retrial knows.
+const char *retrial_cause(void);
+/// The line that shows the cause, or NULL. Keep it out of a note, which more people can read than the log.
+const char *retrial_cause_line(void);
+/// The wait that the task's `retryDelay` gives after this attempt.
+uint64_t retrial_retry_delay_ms(void);
 /// Writes a line that the user sees beside the decision.
 void retrial_log(const char *format, ...) RETRIAL_PRINTF(1);
 

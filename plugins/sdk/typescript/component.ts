@@ -1,6 +1,6 @@
 // The component's entry point. It alone imports the strategy.
 
-import * as host from "retrial:strategy/host@1.0.0";
+import * as host from "retrial:strategy/host@1.1.0";
 
 import { decide as authored } from "../strategy.ts";
 import { type Answer, StrategyError } from "./answer.ts";

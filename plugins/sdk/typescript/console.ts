@@ -1,6 +1,6 @@
 // QuickJS has no `console`. rolldown.config.js puts this one in its place, which writes to the host's log.
 
-import * as host from "retrial:strategy/host@1.0.0";
+import * as host from "retrial:strategy/host@1.1.0";
 
 let connected = false;
 

@@ -1,6 +1,6 @@
 // What a strategy may ask beyond the failure itself.
 
-import type { PastFailure, Resources } from "./failure.ts";
+import type { Cause, PastFailure, Resources } from "./failure.ts";
 
 /** The way to the host. Each part is fetched when it is first used, so what a strategy ignores costs nothing. */
 export interface Context {
@@ -18,6 +18,12 @@ export interface Context {
   readonly retriesLeft: number | undefined;
   /** The most that a retry can be given. */
   readonly ceilings: Resources;
+  /** What the task's own error shows. Absent if it is not an error that retrial knows. */
+  readonly cause?: Cause;
+  /** The line that shows the cause. Keep it out of a note, which more people can read than the log. */
+  readonly causeLine?: string;
+  /** The wait that the task's `retryDelay` gives after this attempt. Only a test's own context can leave it out. */
+  readonly retryDelayMs?: number;
   /** One of the `params`, or `fallback`. One of another kind than `fallback` is an error that names it. */
   param<T>(name: string, fallback: T): T;
   /** Writes a line that the user sees beside the decision. */

@@ -14,6 +14,10 @@ export const HOUR = 60 * MINUTE;
 /** What can follow a failure. */
 export type Action = "retry" | "ignore" | "finish" | "terminate";
 
+/** What a task's own error shows that it lacked or met. Later releases may add others. */
+export type Cause =
+  "heap" | "memory" | "gpu-memory" | "shm" | "disk" | "time" | "transient" | "hardware" | (string & {});
+
 /** What a launch had, or the ceilings on it. */
 export interface Resources {
   /** Memory, in bytes. */
@@ -73,6 +77,8 @@ export interface PastFailure {
   readonly action: Action;
   /** The note of the strategy's answer to it. */
   readonly note?: string;
+  /** Its cause, if it had one. */
+  readonly cause?: Cause;
 }
 
 /** Whether the termination reason is `name`, whole and in any letter case, as `retryOn` matches it. */

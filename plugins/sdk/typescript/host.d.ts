@@ -1,6 +1,6 @@
 // The interface in wit/, as QuickJS presents it. `jco guest-types` has `undefined` where QuickJS has `null`.
 
-declare module "retrial:strategy/host@1.0.0" {
+declare module "retrial:strategy/host@1.1.0" {
   export interface Entry {
     key: string;
     value: string;
@@ -70,4 +70,8 @@ declare module "retrial:strategy/host@1.0.0" {
   export function retriesLeft(): number | null;
   export function ceilings(): Resources;
   export function log(message: string): void;
+  export function cause(): string | null;
+  export function causeLine(): string | null;
+  export function pastCauses(): (string | null)[];
+  export function retryDelayMs(): bigint;
 }

@@ -1,6 +1,6 @@
 // From the interface's types to the SDK's.
 
-import * as host from "retrial:strategy/host@1.0.0";
+import * as host from "retrial:strategy/host@1.1.0";
 
 import { StrategyError } from "./answer.ts";
 import type { Context } from "./context.ts";
@@ -25,7 +25,7 @@ export class HostContext implements Context {
   }
 
   get history() {
-    return (this.#history ??= host.history().map(pastFailure));
+    return (this.#history ??= pastFailures());
   }
 
   get logTail() {
@@ -38,6 +38,18 @@ export class HostContext implements Context {
 
   get ceilings() {
     return resources(host.ceilings());
+  }
+
+  get cause() {
+    return host.cause() ?? undefined;
+  }
+
+  get causeLine() {
+    return host.causeLine() ?? undefined;
+  }
+
+  get retryDelayMs() {
+    return Number(host.retryDelayMs());
   }
 
   param<T>(name: string, fallback: T): T {
@@ -73,8 +85,14 @@ export function failure(given: host.Failure): Failure {
   };
 }
 
-function pastFailure(given: host.PastFailure): PastFailure {
-  return { failure: failure(given.failure), action: given.action, note: given.note ?? undefined };
+function pastFailures(): PastFailure[] {
+  const causes = host.pastCauses();
+  return host.history().map((given, index) => ({
+    failure: failure(given.failure),
+    action: given.action,
+    note: given.note ?? undefined,
+    cause: causes[index] ?? undefined,
+  }));
 }
 
 function resources(given: host.Resources): Resources {

@@ -2,7 +2,7 @@
 //
 // Each value is checked here, because the bindings crash on a wrong one without saying which it was.
 
-import type * as host from "retrial:strategy/host@1.0.0";
+import type * as host from "retrial:strategy/host@1.1.0";
 
 import { type Answer, type Changes, StrategyError, type Toleration } from "./answer.ts";
 import { show } from "./console.ts";

@@ -145,6 +145,14 @@ retrial_answer *retrial_decide(const retrial_failure *failure) {
     if (retrial_is(task, "change")) {
         return every_change(failure);
     }
+    if (retrial_is(task, "cause")) {
+        retrial_log("cause %s line %s", or_dash(retrial_cause()), or_dash(retrial_cause_line()));
+        const retrial_past_failures history = retrial_history();
+        for (size_t i = 0; i < history.count; i++) {
+            retrial_log("past %s", or_dash(history.items[i].cause));
+        }
+        return retrial_after_ms(retrial_retry(), retrial_retry_delay_ms() + 1);
+    }
     if (retrial_is(task, "print")) {
         printf("to %s\n", "stdout");
         fprintf(stderr, "to %s\n", "stderr");

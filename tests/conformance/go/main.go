@@ -32,6 +32,12 @@ func decide(failure retrial.Failure, host retrial.Host) (retrial.Answer, error) 
 		return retrial.Retry().Extension("colour", "blue"), nil
 	case "change":
 		return everyChange(failure), nil
+	case "cause":
+		host.Log(fmt.Sprintf("cause %s line %s", cmp.Or(retrial.CauseOf(host), "-"), show(retrial.CauseLineOf(host))))
+		for _, past := range host.History() {
+			host.Log(fmt.Sprintf("past %s", cmp.Or(past.Cause, "-")))
+		}
+		return retrial.Retry().After(retrial.RetryDelayOf(host) + time.Millisecond), nil
 	case "print":
 		fmt.Println("to stdout")
 		fmt.Fprintln(os.Stderr, "to stderr")

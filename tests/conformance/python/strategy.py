@@ -59,6 +59,11 @@ def decide(failure: Failure, context: Context) -> Answer:
             return retry(extensions={"colour": "blue"})
         case "change":
             return every_change(failure)
+        case "cause":
+            context.log(f"cause {show(context.cause)} line {show(context.cause_line)}")
+            for past in context.history:
+                context.log(f"past {show(past.cause)}")
+            return retry(after=context.retry_delay + timedelta(milliseconds=1))
         case "print":
             print("to stdout")
             print("to stderr", file=sys.stderr)

@@ -24,6 +24,13 @@ impl Strategy for Conformance {
                 context.log("to stderr");
                 finish()
             }
+            "cause" => {
+                context.log(format!("cause {} line {}", or_dash(context.cause()), or_dash(context.cause_line())));
+                for cause in context.past_causes() {
+                    context.log(format!("past {}", or_dash(cause.as_ref())));
+                }
+                retry().after(context.retry_delay() + Duration::from_millis(1))
+            }
             "change" => every_change(failure)?,
             _ => {
                 describe(failure, context);

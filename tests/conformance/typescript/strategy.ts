@@ -42,6 +42,10 @@ export function decide(failure: Failure, context: Context): Answer {
       return retry({ extensions: { colour: "blue" } });
     case "change":
       return everyChange(failure);
+    case "cause":
+      context.log(`cause ${show(context.cause)} line ${show(context.causeLine)}`);
+      for (const past of context.history) context.log(`past ${show(past.cause)}`);
+      return retry({ afterMs: (context.retryDelayMs ?? NaN) + 1 });
     case "print":
       console.log("to stdout");
       console.error("to stderr");

@@ -10,4 +10,4 @@ mod generated {
 pub(crate) use generated::{ErrorStrategyPre, retrial::strategy::types};
 
 /// The latest version of the WIT package `retrial:strategy` that this release knows.
-pub const INTERFACE_VERSION: &str = "1.0.0";
+pub const INTERFACE_VERSION: &str = "1.1.0";

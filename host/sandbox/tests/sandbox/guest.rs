@@ -11,7 +11,7 @@ pub(crate) const WIT: &str = include_str!("../../wit/strategy.wit");
 ///
 /// It then answers with what lies at address 0, where all zeros mean a plain retry.
 pub(crate) fn strategy(fields: &str, body: &str) -> Vec<u8> {
-    component(WIT, &module("1.0.0", fields, body))
+    component(WIT, &module("1.1.0", fields, body))
 }
 
 pub(crate) fn module(version: &str, fields: &str, body: &str) -> String {
@@ -47,7 +47,7 @@ pub(crate) fn with_wasi_of(version: &str, fields: &str, body: &str) -> Vec<u8> {
     let interfaces: BTreeSet<_> = WAT.split('"').filter(|word| word.starts_with("wasi:")).collect();
     let imports: String = interfaces.iter().map(|interface| format!("import {interface};")).collect();
     let wit = WIT.replace("import host;", &format!("import host; {imports}")) + include_str!("wasi.wit");
-    let module = module("1.0.0", &format!("{WAT} {fields}"), body);
+    let module = module("1.1.0", &format!("{WAT} {fields}"), body);
     component(&wit.replace("0.2.3", version), &module.replace("0.2.3", version))
 }
 

@@ -7,28 +7,34 @@ use std::{
 
 use retrial_core::{
     answer::{Action, Answer, Fault, FaultKind, Reply},
-    case::{Case, PastFailure},
+    case::{Case, HISTORY, PastFailure},
+    cause::Cause,
     failure::{Class, Failure, Limit},
     setup::{Changes, Resources, Toleration},
     units::{Bytes, Cpus},
 };
 use retrial_sandbox::Strategy;
 
-use crate::{SANDBOX, case_of};
+use crate::{SANDBOX, case_of, reported};
 
-/// Built from `plugins/probe`: as it is today, and as it was against the first interface, which must load for ever.
-static PROBES: LazyLock<[Strategy; 2]> = LazyLock::new(|| {
-    let probes: [&[u8]; 2] =
-        [include_bytes!("probe.wasm"), include_bytes!("../../../../tests/components/probe-1.0.0.wasm")];
+/// Built from `plugins/probe`: as it is today, and as it was against each interface, which must load for ever.
+static PROBES: LazyLock<[Strategy; 3]> = LazyLock::new(|| {
+    let probes: [&[u8]; 3] = [
+        include_bytes!("probe.wasm"),
+        include_bytes!("../../../../tests/components/probe-1.0.0.wasm"),
+        include_bytes!("../../../../tests/components/probe-1.1.0.wasm"),
+    ];
     probes.map(|probe| SANDBOX.load_bytes(probe).unwrap())
 });
 
-/// The reply on which both probes agree.
+/// The reply on which all probes agree.
 fn ask(case: &Arc<Case>) -> Reply {
-    let [today, first] = PROBES.each_ref().map(|probe| probe.ask(case));
+    let [today, kept @ ..] = PROBES.each_ref().map(|probe| probe.ask(case));
     let gist =
         |reply: &Reply| reply.answer.clone().map(|answer| (answer, reply.log.clone())).map_err(|fault| fault.kind);
-    assert_eq!(gist(&today), gist(&first));
+    for reply in &kept {
+        assert_eq!(gist(&today), gist(reply));
+    }
     today
 }
 
@@ -37,8 +43,53 @@ fn answer_to(task: &str) -> Result<Answer, Fault> {
 }
 
 #[test]
-fn the_first_probe_was_never_rebuilt() {
+fn the_kept_probes_were_never_rebuilt() {
     assert_eq!(PROBES[1].digest(), "sha256:1b5acd546ceb903c560d55c3cb7fcf73dcb46d4892b398f7188ac57c3ba1db23");
+    assert_eq!(PROBES[2].digest(), "sha256:57deb213021382fbd601fadefb4a183d8c14046ae57632b6f75303d22f303b17");
+}
+
+/// The replies of the probes that know of causes.
+fn ask_for_causes(change: impl FnOnce(&mut Case)) -> [Reply; 2] {
+    let mut case = Case::new("cause", Failure::from_exit(1));
+    change(&mut case);
+    let case = Arc::new(case);
+    [&PROBES[0], &PROBES[2]].map(|probe| probe.ask(&case))
+}
+
+fn past_failure_of(cause: Option<Cause>) -> PastFailure {
+    let mut past = PastFailure::new(Failure::from_exit(1), 1);
+    past.failure.cause = cause;
+    past
+}
+
+#[test]
+fn every_cause_arrives_by_its_name_in_the_sdk() {
+    for &cause in Cause::ALL {
+        for reply in ask_for_causes(|case| (case.failure.cause, case.cause_line) = (Some(cause), Some("é".into()))) {
+            assert_eq!(reply.log, [format!(r#"Some({cause:?}) Some("é")"#), "[]".into()]);
+        }
+    }
+    for reply in ask_for_causes(|_| ()) {
+        assert_eq!(reply.log, ["None None", "[]"]);
+    }
+}
+
+#[test]
+fn past_causes_are_those_of_the_failures_that_history_gives() {
+    let causes = [Some(Cause::Disk), Some(Cause::Heap)].into_iter().chain([None; HISTORY - 1]);
+    for reply in ask_for_causes(|case| case.standing.history = causes.map(past_failure_of).collect()) {
+        assert_eq!(reply.log[1], format!("[Some(Heap){}]", ", None".repeat(HISTORY - 1)));
+    }
+}
+
+#[test]
+fn the_retry_delay_is_what_the_host_would_wait() {
+    for (attempt, millis) in [(1, 1500), (3, 6000), (u32::MAX, 3_600_000)] {
+        let delay = Duration::from_millis(1500);
+        for reply in ask_for_causes(|case| (case.policy.retry_delay, case.standing.attempt) = (delay, attempt)) {
+            assert_eq!(reported(&reply), millis);
+        }
+    }
 }
 
 fn resources(first: u64) -> Resources {
@@ -60,6 +111,7 @@ fn full_case() -> Case {
     case.labels = [("team".into(), "lab".into())].into();
     case.params = r#"{"patience":2}"#.into();
     case.log_tail = Some("first\nlast".into());
+    (case.failure.cause, case.cause_line) = (Some(Cause::Disk), Some("first".into()));
     (case.standing.attempt, case.standing.aborts) = (3, 4);
     case.standing.setup.resources = resources(10);
     case.standing.setup.node_selector = [("pool".into(), "spot".into())].into();

@@ -46,7 +46,7 @@ fn other_kinds_of_file_are_named() {
     refused(b"\xff\xfed\0e\0f\0", &["it is text"]);
     refused(b"version https://git-lfs.github.com/spec/v1\n", &["git lfs pull"]);
     refused(b"\x7fELF\x02\x01\x01\0", &["not WebAssembly"]);
-    refused(&wat::parse_str(guest::module("1.0.0", "", "")).unwrap(), &["core WebAssembly module", "component new"]);
+    refused(&wat::parse_str(guest::module("1.1.0", "", "")).unwrap(), &["core WebAssembly module", "component new"]);
 }
 
 #[test]
@@ -67,15 +67,15 @@ fn instructions_whose_result_depends_on_the_machine_are_refused() {
 fn another_world_is_named_by_its_exports() {
     let greeter =
         guest::component("package a:b; world w { export greet: func(); }", r#"(module (func (export "greet")))"#);
-    refused(&greeter, &["exports `greet`", "retrial:strategy/error-strategy@1.0.0"]);
+    refused(&greeter, &["exports `greet`", "retrial:strategy/error-strategy@1.1.0"]);
 }
 
 #[test]
 fn a_later_interface_asks_for_an_upgrade() {
     assert!(WIT.contains(&format!("package retrial:strategy@{INTERFACE_VERSION};")));
-    for version in ["1.1.0", "2.0.0"] {
-        let component = guest::component(&WIT.replace("1.0.0", version), &guest::module(version, "", ""));
-        refused(&component, &[&format!("version {version}"), "upgrade retrial"]);
+    for version in ["1.1.1", "1.2.0", "2.0.0"] {
+        let component = guest::component(&WIT.replace("1.1.0", version), &guest::module(version, "", ""));
+        refused(&component, &[&format!("version {version}"), "knows 1.1.0", "upgrade retrial"]);
     }
 }
 
@@ -83,12 +83,12 @@ fn a_later_interface_asks_for_an_upgrade() {
 fn imports_that_are_not_on_offer_are_listed() {
     let wit = WIT.replace("import host;", "import host; import fetch: func(); import roll: func();");
     let imports = r#"(import "$root" "fetch" (func)) (import "$root" "roll" (func))"#;
-    refused(&guest::component(&wit, &guest::module("1.0.0", imports, "")), &["imports `fetch`, `roll`, but"]);
+    refused(&guest::component(&wit, &guest::module("1.1.0", imports, "")), &["imports `fetch`, `roll`, but"]);
 }
 
 #[test]
 fn an_altered_interface_is_refused_before_it_is_ever_asked() {
-    let module = guest::module("1.0.0", "", "");
+    let module = guest::module("1.1.0", "", "");
     for (from, to) in [("result<answer, string>", "result<answer, u32>"), ("log: func(message", "log: func(a: u32, b")]
     {
         let wit = WIT.replace(from, to).replace("a: u32, b: string", "a: u32, b: u32");

@@ -94,8 +94,8 @@ fn an_inspection_lists_what_is_imported() {
     let component = with_wasi("", "");
     let inspection = SANDBOX.inspect(&component).unwrap();
     assert_eq!(inspection.digest, SANDBOX.load_bytes(&component).unwrap().digest());
-    assert_eq!((inspection.size.0, &*inspection.interface_version), (component.len() as u64, "1.0.0"));
-    assert_eq!(inspection.imports[0], "retrial:strategy/host@1.0.0");
+    assert_eq!((inspection.size.0, &*inspection.interface_version), (component.len() as u64, "1.1.0"));
+    assert_eq!(inspection.imports[0], "retrial:strategy/host@1.1.0");
     assert!(inspection.imports.contains(&"wasi:cli/stdout@0.2.3".to_owned()));
     assert!(matches!(SANDBOX.inspect(b"text"), Err(LoadError::Text)));
 }

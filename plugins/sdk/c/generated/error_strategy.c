@@ -3,32 +3,44 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Imported Functions from `retrial:strategy/host@1.0.0`
+// Imported Functions from `retrial:strategy/host@1.1.0`
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("params")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("params")))
 extern void __wasm_import_retrial_strategy_host_params(uint8_t *);
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("labels")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("labels")))
 extern void __wasm_import_retrial_strategy_host_labels(uint8_t *);
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("history")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("history")))
 extern void __wasm_import_retrial_strategy_host_history(uint8_t *);
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("log-tail")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("log-tail")))
 extern void __wasm_import_retrial_strategy_host_log_tail(uint8_t *);
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("retries-left")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("retries-left")))
 extern void __wasm_import_retrial_strategy_host_retries_left(uint8_t *);
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("ceilings")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("ceilings")))
 extern void __wasm_import_retrial_strategy_host_ceilings(uint8_t *);
 
-__attribute__((__import_module__("retrial:strategy/host@1.0.0"), __import_name__("log")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("log")))
 extern void __wasm_import_retrial_strategy_host_log(uint8_t *, size_t);
 
-// Exported Functions from `retrial:strategy/strategy@1.0.0`
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("cause")))
+extern void __wasm_import_retrial_strategy_host_cause(uint8_t *);
 
-__attribute__((__weak__, __export_name__("cabi_post_retrial:strategy/strategy@1.0.0#decide")))
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("cause-line")))
+extern void __wasm_import_retrial_strategy_host_cause_line(uint8_t *);
+
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("past-causes")))
+extern void __wasm_import_retrial_strategy_host_past_causes(uint8_t *);
+
+__attribute__((__import_module__("retrial:strategy/host@1.1.0"), __import_name__("retry-delay-ms")))
+extern int64_t __wasm_import_retrial_strategy_host_retry_delay_ms(void);
+
+// Exported Functions from `retrial:strategy/strategy@1.1.0`
+
+__attribute__((__weak__, __export_name__("cabi_post_retrial:strategy/strategy@1.1.0#decide")))
 void __wasm_export_exports_retrial_strategy_strategy_decide_post_return(uint8_t * arg0) {
   switch ((int32_t) (int32_t) *((uint8_t*) (arg0 + 0))) {
     case 0: {
@@ -367,6 +379,17 @@ void retrial_strategy_host_list_past_failure_free(retrial_strategy_host_list_pas
   }
 }
 
+void error_strategy_list_option_string_free(error_strategy_list_option_string_t *ptr) {
+  size_t list_len = ptr->len;
+  if (list_len > 0) {
+    error_strategy_option_string_t *list_ptr = ptr->ptr;
+    for (size_t i = 0; i < list_len; i++) {
+      error_strategy_option_string_free(&list_ptr[i]);
+    }
+    free(list_ptr);
+  }
+}
+
 void exports_retrial_strategy_strategy_answer_free(exports_retrial_strategy_strategy_answer_t *ptr) {
   retrial_strategy_types_answer_free(ptr);
 }
@@ -542,7 +565,62 @@ void retrial_strategy_host_log(error_strategy_string_t *message) {
   __wasm_import_retrial_strategy_host_log((uint8_t *) (*message).ptr, (*message).len);
 }
 
-__attribute__((__export_name__("retrial:strategy/strategy@1.0.0#decide")))
+bool retrial_strategy_host_cause(error_strategy_string_t *ret) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(3*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_retrial_strategy_host_cause(ptr);
+  error_strategy_option_string_t option;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      option.is_some = false;
+      break;
+    }
+    case 1: {
+      option.is_some = true;
+      option.val = (error_strategy_string_t) { (uint8_t*)(*((uint8_t **) (ptr + sizeof(void*)))), (*((size_t*) (ptr + (2*sizeof(void*))))) };
+      break;
+    }
+  }
+  *ret = option.val;
+  return option.is_some;
+}
+
+bool retrial_strategy_host_cause_line(error_strategy_string_t *ret) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(3*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_retrial_strategy_host_cause_line(ptr);
+  error_strategy_option_string_t option;
+  switch ((int32_t) *((uint8_t*) (ptr + 0))) {
+    case 0: {
+      option.is_some = false;
+      break;
+    }
+    case 1: {
+      option.is_some = true;
+      option.val = (error_strategy_string_t) { (uint8_t*)(*((uint8_t **) (ptr + sizeof(void*)))), (*((size_t*) (ptr + (2*sizeof(void*))))) };
+      break;
+    }
+  }
+  *ret = option.val;
+  return option.is_some;
+}
+
+void retrial_strategy_host_past_causes(error_strategy_list_option_string_t *ret) {
+  __attribute__((__aligned__(sizeof(void*))))
+  uint8_t ret_area[(2*sizeof(void*))];
+  uint8_t *ptr = (uint8_t *) &ret_area;
+  __wasm_import_retrial_strategy_host_past_causes(ptr);
+  *ret = (error_strategy_list_option_string_t) { (error_strategy_option_string_t*)(*((uint8_t **) (ptr + 0))), (*((size_t*) (ptr + sizeof(void*)))) };
+}
+
+uint64_t retrial_strategy_host_retry_delay_ms(void) {
+  int64_t ret = __wasm_import_retrial_strategy_host_retry_delay_ms();
+  return (uint64_t) (ret);
+}
+
+__attribute__((__export_name__("retrial:strategy/strategy@1.1.0#decide")))
 uint8_t * __wasm_export_exports_retrial_strategy_strategy_decide(uint8_t * arg) {
   error_strategy_option_s32_t option;
   switch ((int32_t) *((uint8_t*) (arg + 0))) {

@@ -221,6 +221,11 @@ typedef struct {
   size_t len;
 } retrial_strategy_host_list_past_failure_t;
 
+typedef struct {
+  error_strategy_option_string_t *ptr;
+  size_t len;
+} error_strategy_list_option_string_t;
+
 typedef retrial_strategy_types_answer_t exports_retrial_strategy_strategy_answer_t;
 
 typedef retrial_strategy_types_failure_t exports_retrial_strategy_strategy_failure_t;
@@ -233,7 +238,7 @@ typedef struct {
   } val;
 } exports_retrial_strategy_strategy_result_answer_string_t;
 
-// Imported Functions from `retrial:strategy/host@1.0.0`
+// Imported Functions from `retrial:strategy/host@1.1.0`
 // The task's `params` as JSON text: `{}` if it has none.
 extern void retrial_strategy_host_params(error_strategy_string_t *ret);
 // The task's labels, sorted by key.
@@ -249,8 +254,21 @@ extern bool retrial_strategy_host_retries_left(uint32_t *ret);
 extern void retrial_strategy_host_ceilings(retrial_strategy_host_resources_t *ret);
 // Writes a line that the user sees beside the decision.
 extern void retrial_strategy_host_log(error_strategy_string_t *message);
+// What the task's own error shows that it lacked or met: `heap`, `memory`, `gpu-memory`, `shm`,
+// `disk`, `time`, `transient` or `hardware`. Later releases may add others. `none` if the error
+// is not one that the host knows. Since 1.1.0.
+extern bool retrial_strategy_host_cause(error_strategy_string_t *ret);
+// The line of the log or of the termination message that shows the cause. It may lie above
+// `log-tail`. `none` if no line shows one. Keep it out of a note, which more people can read
+// than the log. Since 1.1.0.
+extern bool retrial_strategy_host_cause_line(error_strategy_string_t *ret);
+// The cause of each failure in `history`, in the same order. Since 1.1.0.
+extern void retrial_strategy_host_past_causes(error_strategy_list_option_string_t *ret);
+// The wait that the task's `retryDelay` gives after this attempt, in milliseconds: doubled for
+// each earlier attempt, and at most `maxRetryDelay`. Since 1.1.0.
+extern uint64_t retrial_strategy_host_retry_delay_ms(void);
 
-// Exported Functions from `retrial:strategy/strategy@1.0.0`
+// Exported Functions from `retrial:strategy/strategy@1.1.0`
 bool exports_retrial_strategy_strategy_decide(exports_retrial_strategy_strategy_failure_t *failure, exports_retrial_strategy_strategy_answer_t *ret, error_strategy_string_t *err);
 
 // Helper Functions
@@ -298,6 +316,8 @@ void retrial_strategy_host_resources_free(retrial_strategy_host_resources_t *ptr
 void retrial_strategy_host_list_entry_free(retrial_strategy_host_list_entry_t *ptr);
 
 void retrial_strategy_host_list_past_failure_free(retrial_strategy_host_list_past_failure_t *ptr);
+
+void error_strategy_list_option_string_free(error_strategy_list_option_string_t *ptr);
 
 void exports_retrial_strategy_strategy_answer_free(exports_retrial_strategy_strategy_answer_t *ptr);
 

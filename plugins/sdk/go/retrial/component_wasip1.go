@@ -7,9 +7,10 @@ import (
 	"path"
 	"runtime"
 	"strings"
+	"time"
 )
 
-//go:wasmexport retrial:strategy/strategy@1.0.0#decide
+//go:wasmexport retrial:strategy/strategy@1.1.0#decide
 func exportDecide(failure uint32) uint32 {
 	answer, err := decide(liftFailure(*at[wireFailure](failure)))
 	if err != nil {
@@ -70,7 +71,11 @@ func (host) ParamsJSON() string { return liftText(ask[text](importParams)) }
 func (host) Labels() map[string]string { return liftEntries(ask[list[wireEntry]](importLabels)) }
 
 func (host) History() []PastFailure {
-	return each(ask[list[wirePastFailure]](importHistory).items(), liftPastFailure)
+	history := each(ask[list[wirePastFailure]](importHistory).items(), liftPastFailure)
+	for i, cause := range ask[list[Option[text]]](importPastCauses).items() {
+		history[i].Cause = liftCause(cause)
+	}
+	return history
 }
 
 func (host) LogTail() Option[string] { return convert(ask[Option[text]](importLogTail), liftText) }
@@ -80,6 +85,12 @@ func (host) RetriesLeft() Option[int] {
 }
 
 func (host) Ceilings() Resources { return liftResources(ask[wireResources](importCeilings)) }
+
+func (host) Cause() Cause { return liftCause(ask[Option[text]](importCause)) }
+
+func (host) CauseLine() Option[string] { return convert(ask[Option[text]](importCauseLine), liftText) }
+
+func (host) RetryDelay() time.Duration { return liftDuration(importRetryDelayMs()) }
 
 func (host) Log(message string) {
 	line := lowerText(message)
@@ -94,23 +105,35 @@ func ask[T any](call func(result uint32)) T {
 	return *at[T](result)
 }
 
-//go:wasmimport retrial:strategy/host@1.0.0 params
+//go:wasmimport retrial:strategy/host@1.1.0 params
 func importParams(result uint32)
 
-//go:wasmimport retrial:strategy/host@1.0.0 labels
+//go:wasmimport retrial:strategy/host@1.1.0 labels
 func importLabels(result uint32)
 
-//go:wasmimport retrial:strategy/host@1.0.0 history
+//go:wasmimport retrial:strategy/host@1.1.0 history
 func importHistory(result uint32)
 
-//go:wasmimport retrial:strategy/host@1.0.0 log-tail
+//go:wasmimport retrial:strategy/host@1.1.0 log-tail
 func importLogTail(result uint32)
 
-//go:wasmimport retrial:strategy/host@1.0.0 retries-left
+//go:wasmimport retrial:strategy/host@1.1.0 retries-left
 func importRetriesLeft(result uint32)
 
-//go:wasmimport retrial:strategy/host@1.0.0 ceilings
+//go:wasmimport retrial:strategy/host@1.1.0 ceilings
 func importCeilings(result uint32)
 
-//go:wasmimport retrial:strategy/host@1.0.0 log
+//go:wasmimport retrial:strategy/host@1.1.0 log
 func importLog(address, length uint32)
+
+//go:wasmimport retrial:strategy/host@1.1.0 cause
+func importCause(result uint32)
+
+//go:wasmimport retrial:strategy/host@1.1.0 cause-line
+func importCauseLine(result uint32)
+
+//go:wasmimport retrial:strategy/host@1.1.0 past-causes
+func importPastCauses(result uint32)
+
+//go:wasmimport retrial:strategy/host@1.1.0 retry-delay-ms
+func importRetryDelayMs() uint64

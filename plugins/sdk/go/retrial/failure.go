@@ -102,4 +102,6 @@ type PastFailure struct {
 	Action Action
 	// Note is the note of the strategy's answer to it.
 	Note Option[string]
+	// Cause is its cause, if it had one.
+	Cause Cause
 }

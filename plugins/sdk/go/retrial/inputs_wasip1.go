@@ -31,6 +31,8 @@ func liftPastFailure(wire wirePastFailure) PastFailure {
 	return PastFailure{Failure: liftFailure(wire.failure), Action: actions[wire.action], Note: convert(wire.note, liftText)}
 }
 
+func liftCause(wire Option[text]) Cause { return Cause(convert(wire, liftText).Value) }
+
 func liftResources(wire wireResources) Resources {
 	other := make(map[string]uint64, wire.other.length)
 	for _, resource := range wire.other.items() {

@@ -22,6 +22,7 @@ var registered Strategy
 func Register(strategy Strategy) { registered = strategy }
 
 // Host is what a strategy may ask beyond the failure itself. Nothing here waits.
+// [CauseOf], [CauseLineOf] and [RetryDelayOf] ask it for more.
 type Host interface {
 	// Params decodes the task's params as json.Unmarshal does. What they leave out keeps its value.
 	Params(into any) error

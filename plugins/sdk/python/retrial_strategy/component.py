@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from functools import cached_property
 
 from componentize_py_types import Err
@@ -32,7 +33,7 @@ class HostContext(Context):
 
     @cached_property
     def history(self) -> Sequence[PastFailure]:  # type: ignore[override]
-        return [inputs.past_failure(past) for past in host.history()]
+        return list(map(inputs.past_failure, host.history(), host.past_causes()))
 
     @cached_property
     def log_tail(self) -> str | None:  # type: ignore[override]
@@ -45,6 +46,18 @@ class HostContext(Context):
     @cached_property
     def ceilings(self) -> Resources:  # type: ignore[override]
         return inputs.resources(host.ceilings())
+
+    @cached_property
+    def cause(self) -> str | None:  # type: ignore[override]
+        return host.cause()
+
+    @cached_property
+    def cause_line(self) -> str | None:  # type: ignore[override]
+        return host.cause_line()
+
+    @cached_property
+    def retry_delay(self) -> timedelta:  # type: ignore[override]
+        return inputs.duration(host.retry_delay_ms())
 
     def log(self, message: str) -> None:
         host.log(str(message))

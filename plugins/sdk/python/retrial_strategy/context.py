@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
@@ -38,6 +39,13 @@ class Context:
     """How many more retries the budgets allow, this one included. None if no budget is set."""
     ceilings: Resources = field(default_factory=Resources)
     """The most that a retry can be given."""
+    cause: str | None = None
+    """What the task's own error shows, if retrial knows it: `heap`, `memory`, `gpu-memory`, `shm`, `disk`, `time`,
+    `transient`, `hardware` or a later one."""
+    cause_line: str | None = None
+    """The line that shows the cause. Keep it out of a note, which more people can read than the log."""
+    retry_delay: timedelta = timedelta(0)
+    """The wait that the task's `retryDelay` gives after this attempt."""
     logged: list[str] = field(default_factory=list)
     """For tests: what the strategy has logged."""
 

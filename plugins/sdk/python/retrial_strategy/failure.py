@@ -81,3 +81,5 @@ class PastFailure:
     """What retrial did about it."""
     note: str | None = None
     """The note of the strategy's answer to it."""
+    cause: str | None = None
+    """Its cause, named as in `Context.cause`."""

@@ -33,8 +33,9 @@ def failure(given: types.Failure) -> Failure:
     )
 
 
-def past_failure(given: types.PastFailure) -> PastFailure:
-    return PastFailure(failure=failure(given.failure), action=cast(Action, given.action.name.lower()), note=given.note)
+def past_failure(given: types.PastFailure, cause: str | None) -> PastFailure:
+    action = cast(Action, given.action.name.lower())
+    return PastFailure(failure=failure(given.failure), action=action, note=given.note, cause=cause)
 
 
 def resources(given: types.Resources) -> Resources:
@@ -51,5 +52,9 @@ def mapping(entries: list[types.Entry]) -> dict[str, str]:
     return {entry.key: entry.value for entry in entries}
 
 
+def duration(millis: int) -> timedelta:
+    return min(millis, _LONGEST_MS) * MILLISECOND
+
+
 def _duration(millis: int | None) -> timedelta | None:
-    return None if millis is None else min(millis, _LONGEST_MS) * MILLISECOND
+    return None if millis is None else duration(millis)

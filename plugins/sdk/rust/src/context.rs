@@ -3,13 +3,14 @@
 use std::{
     cell::{OnceCell, RefCell},
     collections::BTreeMap,
+    time::Duration,
 };
 
 use serde::de::DeserializeOwned;
 
 #[cfg(target_family = "wasm")]
 use crate::wasm::host;
-use crate::{PastFailure, Resources, Result};
+use crate::{Cause, PastFailure, Resources, Result};
 
 /// The way to the host. Each part is fetched when it is first used, so what a strategy ignores costs nothing.
 ///
@@ -22,6 +23,10 @@ pub struct Context {
     log_tail: OnceCell<Option<String>>,
     retries_left: OnceCell<Option<u32>>,
     ceilings: OnceCell<Resources>,
+    cause: OnceCell<Option<Cause>>,
+    cause_line: OnceCell<Option<String>>,
+    past_causes: OnceCell<Vec<Option<Cause>>>,
+    retry_delay: OnceCell<Duration>,
     logged: RefCell<Vec<String>>,
 }
 
@@ -68,6 +73,26 @@ impl Context {
     /// The most that a retry can be given.
     pub fn ceilings(&self) -> &Resources {
         self.ceilings.get_or_init(host::ceilings)
+    }
+
+    /// What the task's own error shows that it lacked or met, if it is an error that retrial knows.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.get_or_init(host::cause).as_ref()
+    }
+
+    /// The line that shows the cause. Keep it out of a note, which more people can read than the log.
+    pub fn cause_line(&self) -> Option<&str> {
+        self.cause_line.get_or_init(host::cause_line).as_deref()
+    }
+
+    /// The cause of each failure in [`history`](Self::history), in the same order.
+    pub fn past_causes(&self) -> &[Option<Cause>] {
+        self.past_causes.get_or_init(host::past_causes)
+    }
+
+    /// The wait that the task's `retryDelay` gives after this attempt.
+    pub fn retry_delay(&self) -> Duration {
+        *self.retry_delay.get_or_init(host::retry_delay)
     }
 
     /// Writes a line that the user sees beside the decision.
@@ -119,6 +144,30 @@ impl Context {
         Self { ceilings: ceilings.into(), ..self }
     }
 
+    /// Sets the cause.
+    #[must_use]
+    pub fn with_cause(self, cause: Cause) -> Self {
+        Self { cause: Some(cause).into(), ..self }
+    }
+
+    /// Sets the line that shows the cause.
+    #[must_use]
+    pub fn with_cause_line(self, line: impl Into<String>) -> Self {
+        Self { cause_line: Some(line.into()).into(), ..self }
+    }
+
+    /// Sets the causes of the earlier failures.
+    #[must_use]
+    pub fn with_past_causes(self, causes: Vec<Option<Cause>>) -> Self {
+        Self { past_causes: causes.into(), ..self }
+    }
+
+    /// Sets the wait that `retryDelay` gives.
+    #[must_use]
+    pub fn with_retry_delay(self, delay: Duration) -> Self {
+        Self { retry_delay: delay.into(), ..self }
+    }
+
     /// What the strategy has logged in this test.
     pub fn logged(&self) -> Vec<String> {
         self.logged.borrow().clone()
@@ -128,7 +177,7 @@ impl Context {
 /// What a test's context says where the test has set nothing.
 #[cfg(not(target_family = "wasm"))]
 mod host {
-    use super::{BTreeMap, PastFailure, Resources};
+    use super::{BTreeMap, Cause, Duration, PastFailure, Resources};
 
     pub(super) fn params() -> String {
         "{}".to_owned()
@@ -152,6 +201,22 @@ mod host {
 
     pub(super) fn ceilings() -> Resources {
         Resources::default()
+    }
+
+    pub(super) fn cause() -> Option<Cause> {
+        None
+    }
+
+    pub(super) fn cause_line() -> Option<String> {
+        None
+    }
+
+    pub(super) fn past_causes() -> Vec<Option<Cause>> {
+        Vec::new()
+    }
+
+    pub(super) fn retry_delay() -> Duration {
+        Duration::ZERO
     }
 }
 

@@ -18,6 +18,7 @@
 //! ```
 
 mod answer;
+mod cause;
 mod context;
 mod failure;
 mod resources;
@@ -26,6 +27,7 @@ mod resources;
 pub mod wasm;
 
 pub use answer::{Action, Answer, Changes, Toleration, finish, ignore, retry, terminate};
+pub use cause::Cause;
 pub use context::Context;
 pub use failure::{Class, Failure, Limit, PastFailure};
 pub use resources::{CannotGrow, GIB, MIB, Resources};

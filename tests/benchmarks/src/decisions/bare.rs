@@ -91,6 +91,22 @@ impl host::Host for Nothing {
     }
 
     fn log(&mut self, _: String) {}
+
+    fn cause(&mut self) -> Option<String> {
+        None
+    }
+
+    fn cause_line(&mut self) -> Option<String> {
+        None
+    }
+
+    fn past_causes(&mut self) -> Vec<Option<String>> {
+        Vec::new()
+    }
+
+    fn retry_delay_ms(&mut self) -> u64 {
+        0
+    }
 }
 
 /// Answers what a language's runtime asks at its start, and does no work for it.

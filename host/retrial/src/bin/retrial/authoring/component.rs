@@ -13,7 +13,9 @@ use super::{Build, Error, WIT};
 /// Writes the build's component from a module that implements the strategy interface and may use WASI preview 1.
 pub(super) fn wrap(build: &Build, module: &Path) -> Result<(), Error> {
     let module = fs::read(module).map_err(Error::io("read", module))?;
-    let component = encode(module).map_err(|cause| {
+    // The project's copy of the SDK is for the version of the interface that lies beside it, which may be an earlier one.
+    let own_wit = fs::read_to_string(build.project().join("wit/strategy.wit")).ok();
+    let component = encode(module, own_wit.as_deref().unwrap_or(WIT)).map_err(|cause| {
         Error::Project(format!(
             "what was built is no strategy: it must include the SDK, and may import only retrial's interface and \
              WASI ({cause})"
@@ -22,10 +24,10 @@ pub(super) fn wrap(build: &Build, module: &Path) -> Result<(), Error> {
     fs::write(build.output(), component).map_err(Error::io("write", build.output()))
 }
 
-fn encode(mut module: Vec<u8>) -> Result<Vec<u8>, String> {
+fn encode(mut module: Vec<u8>, wit: &str) -> Result<Vec<u8>, String> {
     let mut resolve = Resolve::default();
     resolve
-        .push_str("strategy.wit", WIT)
+        .push_str("strategy.wit", wit)
         .and_then(|package| resolve.select_world(&[package], None))
         .and_then(|world| embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8))
         .and_then(|()| ComponentEncoder::default().validate(true).module(&module))
@@ -39,7 +41,7 @@ mod tests {
 
     #[test]
     fn a_module_without_the_sdk_is_told_which_export_it_lacks() {
-        let cause = encode(b"\0asm\x01\0\0\0".to_vec()).unwrap_err();
+        let cause = encode(b"\0asm\x01\0\0\0".to_vec(), WIT).unwrap_err();
         assert!(cause.contains("decide"), "{cause}");
     }
 }

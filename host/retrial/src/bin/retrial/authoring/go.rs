@@ -9,7 +9,7 @@ pub(super) const LANGUAGE: Language = Language {
     files: &[
         embed!("starters/go/" => "": ".gitignore", "README.md", "go.mod", "main.go"),
         embed!("sdk/go/retrial/" => "retrial/":
-            "answer.go", "failure.go", "retrial.go",
+            "answer.go", "cause.go", "failure.go", "retrial.go",
             "component_wasip1.go", "inputs_wasip1.go", "memory_wasip1.go", "outputs_wasip1.go", "wire_wasip1.go"
         ),
         &[("wit/strategy.wit", WIT)],

@@ -12,7 +12,7 @@ pub(super) const LANGUAGE: Language = Language {
     source: "src/lib.rs",
     files: &[
         embed!("starters/rust/" => "": ".cargo/config.toml", ".gitignore", "README.md", "rustfmt.toml", "src/lib.rs"),
-        embed!("rust-sdk-src/" => "sdk/src/": "answer.rs", "context.rs", "failure.rs", "lib.rs", "resources.rs"),
+        embed!("rust-sdk-src/" => "sdk/src/": "answer.rs", "cause.rs", "context.rs", "failure.rs", "lib.rs", "resources.rs"),
         embed!("rust-sdk-src/wasm/" => "sdk/src/wasm/": "heap.rs", "host.rs", "inputs.rs", "mod.rs", "outputs.rs"),
         &[
             // Stored under other names, as `cargo package` leaves out any folder that has a Cargo.toml.
