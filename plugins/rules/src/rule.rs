@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use retrial_strategy::{Action, Answer, CannotGrow, Context, Failure, Limit};
+use retrial_strategy::{Action, Answer, Context, Failure, Limit, Result};
 use serde::Deserialize;
 
 use crate::{
     pattern::Pattern,
-    values::{AnyOf, Delay, Reason, Statuses},
+    values::{AnyOf, CauseOrNone, Delay, Reason, Statuses},
 };
 
 #[derive(Deserialize)]
@@ -15,12 +15,15 @@ use crate::{
 pub(crate) struct Rule {
     exit_status: Option<AnyOf<Statuses>>,
     reason: Option<AnyOf<Reason>>,
+    cause: Option<AnyOf<CauseOrNone>>,
     log: Option<AnyOf<Pattern>>,
     action: Action,
     delay: Option<Delay>,
     delay_factor: Option<f64>,
     max_delay: Option<Delay>,
     memory_factor: Option<f64>,
+    disk_factor: Option<f64>,
+    time_factor: Option<f64>,
     pub(crate) note: Option<String>,
 }
 
@@ -29,12 +32,18 @@ impl Rule {
     pub(crate) fn check(&self) -> Result<(), &'static str> {
         if self.action != Action::Retry && (self.delay.is_some() || self.memory_factor.is_some()) {
             Err("`delay` and `memoryFactor` need `action: retry`")
+        } else if self.action != Action::Retry && (self.disk_factor.is_some() || self.time_factor.is_some()) {
+            Err("`diskFactor` and `timeFactor` need `action: retry`")
         } else if self.delay.is_none() && (self.delay_factor.is_some() || self.max_delay.is_some()) {
             Err("`delayFactor` and `maxDelay` need a `delay`")
         } else if self.delay_factor.is_some_and(|factor| factor < 1.0) {
             Err("`delayFactor` must be at least 1")
         } else if self.memory_factor.is_some_and(|factor| factor <= 1.0) {
             Err("`memoryFactor` must be above 1")
+        } else if self.disk_factor.is_some_and(|factor| factor <= 1.0) {
+            Err("`diskFactor` must be above 1")
+        } else if self.time_factor.is_some_and(|factor| factor <= 1.0) {
+            Err("`timeFactor` must be above 1")
         } else {
             Ok(())
         }
@@ -50,14 +59,23 @@ impl Rule {
         let logged = |pattern: &Pattern| context.log_tail().is_some_and(|log| pattern.is_in(log));
         reason
             && self.exit_status.as_ref().is_none_or(|statuses| statuses.any(status))
+            && self.cause.as_ref().is_none_or(|causes| causes.any(|cause| cause.0.as_ref() == context.cause()))
             && self.log.as_ref().is_none_or(|patterns| patterns.any(logged))
     }
 
-    pub(crate) fn answer(&self, failure: &Failure, context: &Context) -> Result<Answer, CannotGrow> {
+    /// The rule's answer, or why it cannot give what it is meant to.
+    pub(crate) fn answer(&self, failure: &Failure, context: &Context) -> Result<Answer> {
         let mut answer = Answer::from(self.action);
         answer.changes.delay = self.delay_after(failure.attempt);
-        if let Some(factor) = self.memory_factor {
-            answer = answer.resources(failure.resources.grown(&Limit::Memory, factor, context.ceilings())?);
+        let factors =
+            [(Limit::Memory, self.memory_factor), (Limit::Disk, self.disk_factor), (Limit::Time, self.time_factor)];
+        for (limit, factor) in factors {
+            let Some(factor) = factor else { continue };
+            // An answer sets the limits of the task's own container alone.
+            if let Some(container) = failure.container.as_ref().filter(|_| self.cause.is_some()) {
+                return Err(format!("the cause is in container `{container}`, whose {limit} cannot be raised").into());
+            }
+            answer = answer.resources(failure.resources.grown(&limit, factor, context.ceilings())?);
         }
         Ok(answer)
     }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use retrial_strategy::{GIB, Resources, finish, ignore, retry, terminate};
+use retrial_strategy::{Cause, GIB, Resources, finish, ignore, retry, terminate};
 
 use super::*;
 
@@ -82,6 +82,63 @@ fn a_rule_that_can_give_no_more_memory_is_passed_over() {
     assert_eq!(context.logged(), ["rules[0] is passed over: memory is already at its ceiling in resourceLimits"]);
 }
 
+#[test]
+fn a_cause_is_matched_by_its_name_and_its_absence_by_none() {
+    let rules = r#"{"cause": ["gpu-memory", "shm"], "action": "ignore"}, {"cause": "none", "action": "finish"}"#;
+    let action = |cause| ask(&Failure::exit(1), &with_rules(rules).with_cause(cause)).action;
+    assert_eq!(
+        [Cause::GpuMemory, Cause::Shm, Cause::Memory].map(action),
+        [Action::Ignore, Action::Ignore, Action::Terminate]
+    );
+    assert_eq!(ask(&Failure::exit(1), &with_rules(rules)).action, Action::Finish);
+}
+
+#[test]
+fn disk_and_time_grow_as_memory_does() {
+    let context = with_rules(r#"{"action": "retry", "diskFactor": 3, "timeFactor": 1.5}"#);
+    let resources = Resources { disk: Some(GIB), time: Some(Duration::from_secs(60)), ..memory(GIB) };
+    let grown = retry().disk(3 * GIB).time(Duration::from_secs(90));
+    assert_eq!(ask(&Failure { resources: resources.clone(), ..Failure::exit(1) }, &context).changes, grown.changes);
+    let untimed = Failure { resources: Resources { time: None, ..resources }, ..Failure::exit(1) };
+    assert_eq!(ask(&untimed, &context).action, Action::Terminate);
+    assert_eq!(context.logged(), ["rules[0] is passed over: the task sets no time limit that could be raised"]);
+}
+
+#[test]
+fn a_cause_in_another_container_is_not_grown() {
+    let rules = r#"{"cause": "memory", "action": "retry", "memoryFactor": 2}, {"cause": "memory", "action": "ignore"}"#;
+    let context = with_rules(rules).with_cause(Cause::Memory);
+    let own = Failure { resources: memory(GIB), ..Failure::exit(1) };
+    assert_eq!(ask(&own, &context).action, Action::Retry);
+    assert_eq!(ask(&Failure { container: Some("fetch".into()), ..own }, &context).action, Action::Ignore);
+}
+
+#[test]
+fn what_no_rule_answers_can_be_handed_to_adaptive() {
+    let with = |more: &str| {
+        let rules = r#""rules": [{"exitStatus": 3, "action": "ignore"}], "otherwise": "adaptive""#;
+        Context::default().with_params(format!("{{{rules}{more}}}"))
+    };
+    assert_eq!(ask(&Failure::exit(3), &with("")).action, Action::Ignore);
+    assert_eq!(ask(&Failure::exit(1), &with("")), terminate());
+    assert_eq!(ask(&Failure::oom_killed(GIB), &with("")), retry().memory(2 * GIB).note("it passed its memory limit"));
+    let tuned = with(r#", "adaptive": {"factor": 3}"#).with_cause(Cause::Memory);
+    let failure = Failure { resources: memory(GIB), ..Failure::exit(1) };
+    assert_eq!(ask(&failure, &tuned).changes, retry().memory(3 * GIB).changes);
+}
+
+#[test]
+fn a_mistake_in_the_params_of_adaptive_is_named_even_if_a_rule_answers() {
+    for (more, says) in [
+        (r#""adaptive": {}"#, "params.adaptive: it needs `otherwise: adaptive`"),
+        (r#""otherwise": "adaptive", "adaptive": {"factor": 1}"#, "params.adaptive.factor: it must be above 1"),
+    ] {
+        let context = Context::default().with_params(format!(r#"{{"rules": [{{"action": "retry"}}], {more}}}"#));
+        let error = Rules::decide(&Failure::exit(1), &context).unwrap_err().to_string();
+        assert!(error.starts_with(says), "{error}");
+    }
+}
+
 #[track_caller]
 fn delay(settings: &str, attempt: u32) -> Duration {
     let context = with_rules(&format!(r#"{{"action": "retry", {settings}}}"#));
@@ -117,6 +174,10 @@ fn a_mistake_is_named_even_in_a_rule_that_is_not_reached() {
         (r#"{"action": "retry", "maxDelay": "1s"}"#, ": `delayFactor` and `maxDelay` need a `delay`"),
         (r#"{"action": "retry", "delay": "1s", "delayFactor": 0.5}"#, ": `delayFactor` must be at least 1"),
         (r#"{"action": "retry", "memoryFactor": 0.5}"#, ": `memoryFactor` must be above 1"),
+        (r#"{"action": "retry", "diskFactor": 1}"#, ": `diskFactor` must be above 1"),
+        (r#"{"action": "retry", "timeFactor": 1}"#, ": `timeFactor` must be above 1"),
+        (r#"{"action": "ignore", "timeFactor": 2}"#, ": `diskFactor` and `timeFactor` need `action: retry`"),
+        (r#"{"cause": "oom"}"#, ".cause: `oom` is no cause: write one of `heap`, `memory`, `gpu-memory`"),
     ] {
         let context = with_rules(&format!(r#"{{"action": "retry"}}, {rule}"#));
         let error = Rules::decide(&Failure::exit(1), &context).unwrap_err().to_string();

@@ -2,6 +2,7 @@
 
 use std::{fmt, marker::PhantomData, ops::RangeInclusive, str::FromStr, time::Duration};
 
+use retrial_strategy::Cause;
 use serde::{Deserialize, Deserializer, de};
 
 /// One value or a list of them.
@@ -74,6 +75,24 @@ impl FromStr for Reason {
 
     fn from_str(text: &str) -> Result<Self, String> {
         Ok(Self(text.to_owned()))
+    }
+}
+
+/// A cause, or `none` for a failure that has none.
+pub(crate) struct CauseOrNone(pub(crate) Option<Cause>);
+
+impl FromStr for CauseOrNone {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match Cause::from(text) {
+            _ if text == "none" => Ok(Self(None)),
+            Cause::Other(_) => {
+                let known: String = Cause::KNOWN.iter().flat_map(|cause| ["`", cause.name(), "`, "]).collect();
+                Err(format!("`{text}` is no cause: write one of {known}or `none`"))
+            }
+            cause => Ok(Self(Some(cause))),
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use std::{
 use retrial_core::{
     answer::{Action, FaultKind},
     case::{Case, LOG_TAIL},
+    cause::Cause,
     decision::decide,
     failure::{Class, Failure, Limit},
     units::Bytes,
@@ -64,6 +65,52 @@ fn adaptive_doubles_memory_up_to_the_ceiling_and_then_gives_up() {
         case.standing = next;
     }
     assert_eq!(mebibytes, [200, 400, 500]);
+}
+
+fn caused_by(cause: Cause, params: &str) -> Case {
+    let mut case = case(Failure::from_exit(1), params);
+    case.failure.cause = Some(cause);
+    case
+}
+
+/// The memory in MiB and the wait in seconds of each retry, if every launch fails in the same way.
+fn retries(strategy: &Strategy, mut case: Case) -> Vec<(u64, u64)> {
+    let mut retries = Vec::new();
+    loop {
+        let decision = decide(&case, &Ok(strategy.ask(&Arc::new(case.clone())).answer.unwrap()));
+        let Some(next) = &decision.next else { return retries };
+        retries.push((next.setup.resources.memory.unwrap().0 >> 20, next.delay.as_secs()));
+        case.standing = case.standing_after(&decision).unwrap();
+    }
+}
+
+#[test]
+fn a_heap_that_stays_full_stops_growing_at_four_times_the_memory() {
+    for (strategy, params) in [(&ADAPTIVE, "{}"), (&RULES, r#"{"rules": [], "otherwise": "adaptive"}"#)] {
+        let mut case = caused_by(Cause::Heap, params);
+        case.policy.max_retries = Some(10);
+        assert_eq!(retries(strategy, case), [(200, 0), (400, 0)]);
+    }
+}
+
+#[test]
+fn adaptive_waits_out_a_transient_error_for_no_less_than_the_retry_delay() {
+    for (retry_delay, waits) in [(0, [10, 20, 40]), (1, [10, 20, 40]), (60, [60, 120, 240])] {
+        let mut case = caused_by(Cause::Transient, "{}");
+        case.policy.retry_delay = Duration::from_secs(retry_delay);
+        assert_eq!(retries(&ADAPTIVE, case), waits.map(|wait| (100, wait)));
+    }
+}
+
+#[test]
+fn with_a_jobs_settings_no_cause_changes_the_number_of_retries_or_their_waits() {
+    for &cause in Cause::ALL {
+        let mut case = caused_by(cause, r#"{"retryOtherErrors": true}"#);
+        case.policy.max_retries = Some(8);
+        (case.policy.retry_delay, case.policy.max_retry_delay) = (Duration::from_secs(10), Duration::from_secs(600));
+        let waits: Vec<_> = retries(&ADAPTIVE, case).into_iter().map(|(_, wait)| wait).collect();
+        assert_eq!(waits, [10, 20, 40, 80, 160, 320, 600, 600], "{cause:?}");
+    }
 }
 
 #[test]

@@ -1,6 +1,8 @@
+mod causes;
+
 use std::time::Duration;
 
-use retrial_strategy::{Action, GIB, Resources, ignore, terminate};
+use retrial_strategy::{Action, Class, GIB, Limit, Resources, ignore, retry, terminate};
 
 use super::*;
 
@@ -92,6 +94,7 @@ fn bad_params_are_named() {
         (r#"{"factor": 1}"#, "params.factor: it must be above 1"),
         (r#"{"otherwise": "skip"}"#, "params.otherwise: unknown variant `skip`"),
         (r#"{"leaveSpot": {"afterAborts": 2}}"#, "`setNodeSelector` or `removeNodeSelector`"),
+        (r#"{"largerGpu": {}}"#, "params.largerGpu: say where it is"),
         (r#"{"leaveSpot": {"after": 2}}"#, "params.leaveSpot.after: unknown field"),
     ] {
         let error = Adaptive::decide(&Failure::exit(1), &Context::default().with_params(params)).unwrap_err();

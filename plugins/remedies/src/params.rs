@@ -1,20 +1,28 @@
 use std::{collections::BTreeMap, fmt};
 
-use retrial_strategy::{Action, Answer, Result};
+use retrial_strategy::{Action, Answer, retry};
 use serde::{Deserialize, Deserializer, de};
 
+/// The `params` of `adaptive`.
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase", expecting = "a map of settings")]
-pub(crate) struct Params {
+pub struct Params {
     pub(crate) factor: f64,
     pub(crate) retry_other_errors: bool,
     pub(crate) leave_spot: Option<LeaveSpot>,
+    pub(crate) larger_gpu: Option<LargerGpu>,
     otherwise: Action,
 }
 
 impl Default for Params {
     fn default() -> Self {
-        Self { factor: 2.0, retry_other_errors: false, leave_spot: None, otherwise: Action::Terminate }
+        Self {
+            factor: 2.0,
+            retry_other_errors: false,
+            leave_spot: None,
+            larger_gpu: None,
+            otherwise: Action::Terminate,
+        }
     }
 }
 
@@ -23,27 +31,47 @@ impl Default for Params {
 pub(crate) struct LeaveSpot {
     pub(crate) after_aborts: u32,
     #[serde(default)]
-    pub(crate) set_node_selector: BTreeMap<String, LabelValue>,
+    pub(crate) set_node_selector: Labels,
+    #[serde(default)]
+    pub(crate) remove_node_selector: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase", expecting = "a map with a node selector")]
+pub(crate) struct LargerGpu {
+    #[serde(default)]
+    pub(crate) set_node_selector: Labels,
     #[serde(default)]
     pub(crate) remove_node_selector: Vec<String>,
 }
 
 impl Params {
-    pub(crate) fn checked(self) -> Result<Self> {
+    /// Refuses settings that would do nothing. The error begins with the key.
+    pub fn check(&self) -> Result<(), &'static str> {
+        let stays = |gpu: &LargerGpu| gpu.set_node_selector.is_empty() && gpu.remove_node_selector.is_empty();
         let moves = |leave: &LeaveSpot| !leave.set_node_selector.is_empty() || !leave.remove_node_selector.is_empty();
         if self.factor <= 1.0 {
-            Err("params.factor: it must be above 1, or the limit would not grow".into())
+            Err("factor: it must be above 1, or the limit would not grow")
         } else if !self.leave_spot.iter().all(moves) {
-            Err("params.leaveSpot: say how to leave, with `setNodeSelector` or `removeNodeSelector`".into())
+            Err("leaveSpot: say how to leave, with `setNodeSelector` or `removeNodeSelector`")
+        } else if self.larger_gpu.iter().any(stays) {
+            Err("largerGpu: say where it is, with `setNodeSelector` or `removeNodeSelector`")
         } else {
-            Ok(self)
+            Ok(())
         }
     }
 
     pub(crate) fn give_up(&self) -> Answer {
         self.otherwise.into()
     }
+
+    /// The answer to an error for which no change is known to help.
+    pub(crate) fn other_error(&self) -> Answer {
+        if self.retry_other_errors { retry() } else { self.give_up() }
+    }
 }
+
+pub(crate) type Labels = BTreeMap<String, LabelValue>;
 
 /// Labels are text, but YAML reads `spot: false` and `tier: 2` as something else.
 pub(crate) struct LabelValue(pub(crate) String);
