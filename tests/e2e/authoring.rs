@@ -5,7 +5,10 @@ use std::{fs, os::unix::fs::PermissionsExt};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Scratch, assert_holds, repository};
+use crate::{
+    controller::Install,
+    harness::{Scratch, assert_holds, blocks, repository},
+};
 
 mod toolchains;
 
@@ -27,6 +30,28 @@ fn new_names_the_project_and_the_next_commands() {
     assert!(scratch.read("deep/My Triage/Cargo.toml").contains(r#"name = "my-triage""#));
     let test = scratch.retrial(&["strategy", "test", "absent.wasm", "deep/My Triage/cases.yaml"]).finish();
     test.exits(2).says("build the strategy first");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_pages_end_with_the_strategy_ready_on_a_cluster() {
+    let last_commands = |page: &str| blocks(&format!("docs/strategies/{page}.md"), "sh").pop().unwrap();
+    assert_eq!(["guide", "c"].map(last_commands), ["rust"; 2].map(last_commands));
+    assert_eq!(["typescript", "go"].map(last_commands), ["python"; 2].map(last_commands));
+    let install = Install::namespaced();
+    let _controller = install.controller(&[]);
+    install.write("strategy.wasm", fs::read(repository("examples/triage.wasm")).unwrap());
+    let run = |script: &str| {
+        let shell = install.program("bash").args(["-euo", "pipefail", "-c", script]);
+        shell.env("KUBECACHEDIR", install.path("kube-cache")).finish()
+    };
+    run(&last_commands("rust").replace("=Ready", "=Ready --timeout=100s")).exits(0);
+
+    // With no registry, this shows only that the cluster accepts the ErrorStrategy.
+    let swaps = [("docker login", ":"), ("retrial strategy push strategy.wasm", "echo"), ("kubectl wait", ":")];
+    run(&swaps.iter().fold(last_commands("python"), |script, (shown, here)| script.replace(shown, here))).exits(0);
+    let source = &install.find("errorstrategy/triage").unwrap()["spec"]["source"];
+    assert_eq!(*source, json!({"oci": {"reference": "oci://ghcr.io/lab/triage:1.0"}}));
 }
 
 #[test]
@@ -126,25 +151,32 @@ fn inspect_shows_the_digest_the_interface_and_the_imports() {
     let scratch = built_example();
     let record = fs::read_to_string(repository("plugins/components.txt")).unwrap();
     let digest = format!("sha256:{}", record.split_once("examples/triage.wasm ").unwrap().1.lines().next().unwrap());
-    let host = "retrial:strategy/host@1.0.0";
-    scratch.retrial(&["strategy", "inspect"]).finish().exits(0).says(&digest).says("interface  1.0.0").says(host);
+    let host = "retrial:strategy/host@1.1.0";
+    scratch.retrial(&["strategy", "inspect"]).finish().exits(0).says(&digest).says("interface  1.1.0").says(host);
     let found = scratch.retrial(&["strategy", "inspect", "strategy.wasm", "--json"]).finish().exits(0).json();
     let size = fs::metadata(scratch.path("strategy.wasm")).unwrap().len();
-    assert_holds(&found, json!({"digest": digest, "sizeBytes": size, "interfaceVersion": "1.0.0"}));
+    assert_holds(&found, json!({"digest": digest, "sizeBytes": size, "interfaceVersion": "1.1.0"}));
     assert!(found["imports"].as_array().unwrap().contains(&host.into()), "{found}");
+}
+
+#[test]
+fn inspect_shows_the_interface_that_an_older_component_was_built_for() {
+    let older = repository("tests/components/probe-1.0.0.wasm");
+    let inspect = Scratch::new().retrial(&["strategy", "inspect", older.to_str().unwrap()]).finish();
+    inspect.exits(0).says("interface  1.0.0").says("retrial:strategy/host@1.0.0");
 }
 
 #[test]
 fn what_is_no_strategy_is_named_with_its_cure() {
     let scratch = built_example();
     let mut later = fs::read(scratch.path("strategy.wasm")).unwrap();
-    while let Some(at) = later.windows(6).position(|bytes| bytes == b"@1.0.0") {
-        later[at..at + 6].copy_from_slice(b"@1.1.0");
+    while let Some(at) = later.windows(6).position(|bytes| bytes == b"@1.1.0") {
+        later[at..at + 6].copy_from_slice(b"@1.2.0");
     }
     for (bytes, wrong, cure) in [
         (&b"\0asm\x01\0\0\0"[..], "a core WebAssembly module", "component new"),
-        (b"\0asm\x0d\0\x01\0", "no strategy", "retrial:strategy/error-strategy@1.0.0"),
-        (&later, "version 1.1.0", "upgrade retrial"),
+        (b"\0asm\x0d\0\x01\0", "no strategy", "retrial:strategy/error-strategy@1.1.0"),
+        (&later, "version 1.2.0", "upgrade retrial"),
     ] {
         scratch.write("other.wasm", bytes);
         for command in ["inspect", "test"] {

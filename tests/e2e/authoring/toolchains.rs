@@ -13,6 +13,10 @@ use serde_json::{Value, json};
 use crate::harness::{Finished, Scratch, blocks, repository};
 
 const FOLDER: &str = "my project";
+/// The most that a ConfigMap holds, in bytes.
+const CONFIG_MAP: u64 = 1 << 20;
+/// These tests have no cluster. One in the parent module runs the commands that need it.
+const NO_CLUSTER: (&str, &str) = ("kubectl ", ": ");
 
 #[test]
 #[ignore = "needs a toolchain"]
@@ -44,14 +48,21 @@ fn go() {
 #[test]
 #[ignore = "needs a toolchain"]
 fn c() {
-    Project::new("c", "docs/strategies/c.md").check("strategy.c");
+    let project = Project::new("c", "docs/strategies/c.md");
+    project.check("strategy.c");
+    // A project that an earlier release made is built for its own version of the interface.
+    for file in ["wit/strategy.wit", "sdk/generated/error_strategy.c"] {
+        project.write(file, &project.scratch.read(&format!("{FOLDER}/{file}")).replace("@1.1.0", "@1.0.0"));
+    }
+    project.retrial(&["strategy", "build"]).exits(0);
+    project.retrial(&["strategy", "inspect"]).exits(0).says("interface  1.0.0");
 }
 
 #[test]
 #[ignore = "needs a toolchain"]
 fn the_guide_ends_in_a_rescued_task_in_rust() {
     let (_turn, scratch, page) = (turn(), Scratch::new(), "docs/strategies/guide.md");
-    let done = scratch.page(page, &[]).with(|command| _ = command.envs(tools_of("rust"))).finish_slowly();
+    let done = scratch.page(page, &[NO_CLUSTER]).with(|command| _ = command.envs(tools_of("rust"))).finish_slowly();
     for shown in blocks(page, "text") {
         done.exits(0).says(&shown);
     }
@@ -91,10 +102,17 @@ impl Project {
     /// Makes, builds and tests the project as this page of the manual says.
     fn new(language: &'static str, page: &str) -> Self {
         let (_turn, scratch, tools) = (turn(), Scratch::new(), tools_of(language));
-        let commands = scratch.page(page, &[("triage", &format!("'{FOLDER}'"))]);
+        let (folder, pushes) = (format!("'{FOLDER}'"), blocks(page, "sh").concat().contains("strategy push"));
+        let mut swaps = vec![("triage", &*folder), NO_CLUSTER];
+        if pushes {
+            swaps.extend([("docker login", ":"), ("retrial strategy push", "echo")]);
+        }
+        let commands = scratch.page(page, &swaps);
         let done = commands.with(|command| _ = command.envs(tools.clone())).finish_slowly();
         done.exits(0).says("Built").says("9 passed");
         assert_eq!(done.stderr.matches("Built").count(), 1, "a component that is current is not built again");
+        let size = fs::metadata(scratch.path(FOLDER).join("strategy.wasm")).unwrap().len();
+        assert_eq!(pushes, size > CONFIG_MAP, "{page} takes the wrong way to a cluster for {size} bytes");
         Self { language, scratch, tools, _turn }
     }
 
@@ -115,11 +133,16 @@ impl Project {
         self.write(source, &fs::read_to_string(conformance.join(self.language).join(file_name)).unwrap());
         self.retrial(&["strategy", "build"]).exits(0);
         let test = |cases: &Path| self.retrial(&["strategy", "test", "strategy.wasm", cases.to_str().unwrap()]);
-        test(&conformance.join("cases.yaml")).exits(0).says("12 passed");
+        test(&conformance.join("cases.yaml")).exits(0).says("14 passed");
         let own_cases = conformance.join(self.language).join("cases.yaml");
         if own_cases.exists() {
             test(&own_cases).exits(0);
         }
+
+        // The strategy adds 1 ms to the retry delay that it is told, which only a task can set.
+        let task = "{name: cause, script: test $RETRIAL_ATTEMPT = 2, strategy: ./strategy.wasm, retryDelay: 20ms}";
+        self.write("delay.yaml", &format!("tasks: [{task}]"));
+        self.retrial(&["run", "delay.yaml", "--state-dir", "delay-state"]).exits(0).says("21ms");
     }
 
     /// Fuel is the same on every machine, so it can be held to a bound: about twice what the simplest decision takes.
