@@ -62,7 +62,9 @@ fn c() {
 #[ignore = "needs a toolchain"]
 fn the_guide_ends_in_a_rescued_task_in_rust() {
     let (_turn, scratch, page) = (turn(), Scratch::new(), "docs/strategies/guide.md");
-    let done = scratch.page(page, &[NO_CLUSTER]).with(|command| _ = command.envs(tools_of("rust"))).finish_slowly();
+    // The build shares the target folder of `plugins/`, where it would overwrite the output of the crate `triage`.
+    let swaps = [("triage", "guided"), NO_CLUSTER];
+    let done = scratch.page(page, &swaps).with(|command| _ = command.envs(tools_of("rust"))).finish_slowly();
     for shown in blocks(page, "text") {
         done.exits(0).says(&shown);
     }
