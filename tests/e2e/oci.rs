@@ -86,7 +86,7 @@ fn a_push_has_the_cncf_layout_and_prints_the_manifest_s_digest() {
     assert_holds(
         &serde_json::from_str(&config).unwrap(),
         json!({"architecture": "wasm", "os": "wasip2", "layerDigests": [digest(&component)],
-            "component": {"exports": ["retrial:strategy/strategy@1.0.0"]}}),
+            "component": {"exports": ["retrial:strategy/strategy@1.1.0"]}}),
     );
 }
 

@@ -147,6 +147,12 @@ impl Failure {
         Self { message: message.map(|message| crate::text::shortened(message, 2048).into_owned()), ..self }
     }
 
+    /// The cause, unless it only repeats the limit that was passed. Messages for people show this one.
+    #[doc(hidden)]
+    pub fn further_cause(&self) -> Option<Cause> {
+        self.cause.filter(|cause| self.limit.map(Limit::name) != Some(cause.name()))
+    }
+
     /// Whether the platform took the pod away or refused it.
     pub fn aborted(&self) -> bool {
         self.class == Class::Infrastructure

@@ -164,7 +164,7 @@ fn account(Decided { launch, case, strategy, decision, .. }: &Decided) -> String
         failure.reason.clone(),
         failure.exit_status.map(|status| format!("exit status {status}")),
         // The name alone: more people can read Events and pods than logs.
-        failure.cause.map(|cause| format!("cause {}", cause.name())),
+        failure.further_cause().map(|cause| format!("cause {}", cause.name())),
         failure.container.as_ref().map(|container| format!("container `{container}`")),
     ];
     let signs = signs.into_iter().flatten().collect::<Vec<_>>().join(", ");

@@ -32,7 +32,7 @@ pub(crate) fn count(count: usize, one: &str, many: &str) -> String {
 /// The termination reason or else the exit status, and the cause if there is one, as `exit 1 (heap)`.
 pub(crate) fn reason(failure: &Failure) -> String {
     let by_status = || failure.exit_status.map_or("error".to_owned(), |status| format!("exit {status}"));
-    let cause = failure.cause.map(|cause| format!(" ({})", cause.name())).unwrap_or_default();
+    let cause = failure.further_cause().map(|cause| format!(" ({})", cause.name())).unwrap_or_default();
     failure.reason.clone().unwrap_or_else(by_status) + &cause
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn failure(failure: &Failure) -> String {
     if let Some(reason) = &failure.reason {
         phrase += &format!(" [reason: {reason}]");
     }
-    if let Some(cause) = failure.cause {
+    if let Some(cause) = failure.further_cause() {
         phrase += &format!(" [cause: {}]", cause.name());
     }
     phrase
