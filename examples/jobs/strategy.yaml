@@ -12,5 +12,7 @@ spec:
       - {log: 'Connection (reset|refused)', action: retry, delay: 5s, maxDelay: 5m}
       - {reason: [OOMKilled, OOMKilled(exit137)], action: retry, memoryFactor: 2}
     otherwise: terminate
+  # After a failure the whole Job waits this long too.
+  retryDelay: 5s
   resourceLimits:
     memory: 4Gi

@@ -31,7 +31,7 @@ const SCALES: [Scale; 3] = [
 ///
 /// If the retry would be too large, the strategy is asked again, with the most that is admitted among its ceilings.
 /// `admits` is false for a setup whose pod can never be created.
-pub async fn decide<F: Future<Output = bool>>(
+pub async fn ask_and_decide<F: Future<Output = bool>>(
     strategy: &dyn Strategy,
     name: &str,
     launch: &str,

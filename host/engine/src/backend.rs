@@ -18,7 +18,7 @@ pub trait Backend: Send + Sync {
     /// Any other launch of the run that turns up from here on, and was not created here, is removed.
     fn begin(&self, open: Vec<Adoption>);
 
-    /// Makes one request to create the launch. After a passing refusal it is called again with the
+    /// Makes one request to create the launch. After a transient refusal it is called again with the
     /// same launch, and never makes it run twice: if an earlier request did land, the reporter hears
     /// of it whether or not there is another call.
     fn create(&self, launch: Arc<Launch>, reporter: Reporter) -> BoxFuture<'_, Result<(), Refusal>>;
@@ -144,7 +144,7 @@ pub enum Event {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Refusal {
     /// The cause will pass: the task waits, and spends no budget.
-    Passing(PassingRefusal),
+    Transient(TransientRefusal),
     /// This launch can never be created, or failed at once: the strategy decides.
     Failed(Box<Failure>),
     /// No launch can be created any more, so the run stops. The text names the cure.
@@ -153,7 +153,7 @@ pub enum Refusal {
 
 /// A refusal after which the same create is tried again.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct PassingRefusal {
+pub struct TransientRefusal {
     /// What kind of trouble it is.
     pub cause: Obstacle,
     /// What the backend said.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use retrial_core::backoff::{Backoff, Config, Gate, Obstacle, Pass, Transition};
 
-use crate::{backend::PassingRefusal, journal::Fact};
+use crate::{backend::TransientRefusal, journal::Fact};
 
 /// A [`Gate`] that keeps what there is to record until it is taken.
 pub struct RecordingGate {
@@ -37,8 +37,8 @@ impl RecordingGate {
     }
 
     /// The create of this task's pod was refused, and will be tried again.
-    pub fn on_refused(&mut self, now: Instant, pass: &mut Pass, task: String, refusal: PassingRefusal) {
-        let PassingRefusal { cause, message, retry_after } = refusal;
+    pub fn on_refused(&mut self, now: Instant, pass: &mut Pass, task: String, refusal: TransientRefusal) {
+        let TransientRefusal { cause, message, retry_after } = refusal;
         self.facts.push(Fact::Refused { task, cause, message, refill: pass.is_refill() });
         let transition = match cause {
             // One Job's invalid pod says nothing about the quota, or about other Jobs' creates.

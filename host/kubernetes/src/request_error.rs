@@ -81,14 +81,14 @@ impl RequestError {
     }
 
     /// Whether the same request may well pass later.
-    pub fn is_passing(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self.code(), None | Some(408 | 429 | 500..))
     }
 
     /// Whether a watch that met it has to list again.
     pub fn ends_a_watch(&self) -> bool {
         // A server that was restored from a backup never reaches the version that we resume from.
-        !self.is_passing() || self.to_string().contains("Too large resource version")
+        !self.is_transient() || self.to_string().contains("Too large resource version")
     }
 
     /// Whether the request may have had its effect all the same.

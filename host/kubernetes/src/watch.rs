@@ -33,7 +33,7 @@ const WARNING_GAP: Duration = Duration::from_secs(300);
 
 /// Lists and then watches the objects of an API for ever. `what` names them in a warning.
 ///
-/// After a passing error it resumes, since a new list would lose the last states of what was deleted meanwhile.
+/// After a transient error it resumes, since a new list would lose the last states of what was deleted meanwhile.
 pub async fn watch<K>(
     cluster: &Cluster,
     api: impl Fn(kube::Client) -> Api<K>,

@@ -40,7 +40,7 @@ pub use retrial_core::{
     setup::{ChangeKind, Changes, Resources, Setup, Toleration},
     units::{Bytes, Cpus},
 };
-pub use retrial_kubernetes::observe::{Rules as PodRules, Verdict};
+pub use retrial_kubernetes::observe::{PodRules, Verdict};
 pub use retrial_sandbox::{Compiler, Limits, LoadError, Options as SandboxOptions, compile_helper};
 
 /// Strategies in OCI registries, for [`Source::Oci`].

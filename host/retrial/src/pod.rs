@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use retrial_core::case::Case;
 use retrial_kubernetes::{
     explain::Snapshot,
-    observe::{Rules, Verdict},
+    observe::{PodRules, Verdict},
 };
 use serde::Serialize;
 
@@ -19,7 +19,7 @@ pub struct PodError(String);
 #[derive(Debug)]
 pub struct ObservedPod {
     snapshot: Snapshot,
-    rules: Rules,
+    rules: PodRules,
 }
 
 /// Classifies a pod from one state, with no history. A grace period counts as over and a deletion as finished.
@@ -27,7 +27,7 @@ pub struct ObservedPod {
 ///
 /// `container` names the task's container. The default is kubectl's default container, else `main`, else the first.
 pub fn classify(pod: &impl Serialize, container: Option<&str>) -> Result<ObservedPod, PodError> {
-    let mut rules = Rules::default();
+    let mut rules = PodRules::default();
     rules.container = container.map(str::to_owned);
     Ok(ObservedPod { snapshot: read(pod, |pod| Snapshot::of(pod, container))?, rules })
 }
@@ -35,7 +35,7 @@ pub fn classify(pod: &impl Serialize, container: Option<&str>) -> Result<Observe
 impl ObservedPod {
     /// Starts to follow a pod. Unlike [`classify`] this waits for grace periods and runs timers,
     /// and remembers what later states no longer show.
-    pub fn follow(pod: &impl Serialize, now: SystemTime, rules: Rules) -> Result<Self, PodError> {
+    pub fn follow(pod: &impl Serialize, now: SystemTime, rules: PodRules) -> Result<Self, PodError> {
         let snapshot = read(pod, |pod| Snapshot::after(&Default::default(), pod, timestamp(now), &rules))?;
         Ok(Self { snapshot, rules })
     }
@@ -120,7 +120,7 @@ mod tests {
         assert_eq!(reason(&classify(&waiting, None).unwrap()).unwrap(), "CreateContainerConfigError");
 
         let now = SystemTime::UNIX_EPOCH;
-        let mut followed = ObservedPod::follow(&waiting, now, Rules::default()).unwrap();
+        let mut followed = ObservedPod::follow(&waiting, now, PodRules::default()).unwrap();
         assert_eq!((reason(&followed), followed.deadline()), (None, Some(now + Duration::from_secs(30))));
         followed.update(&waiting, now + Duration::from_secs(30)).unwrap();
         assert_eq!(reason(&followed).unwrap(), "CreateContainerConfigError");
@@ -129,7 +129,7 @@ mod tests {
     #[test]
     fn a_running_pod_that_vanishes_was_deleted() {
         let mut followed =
-            ObservedPod::follow(&pod(json!({"running": {}})), SystemTime::now(), Rules::default()).unwrap();
+            ObservedPod::follow(&pod(json!({"running": {}})), SystemTime::now(), PodRules::default()).unwrap();
         followed.vanish(SystemTime::now());
         assert_eq!((reason(&followed).unwrap().as_str(), followed.started()), ("Deleted", true));
     }

@@ -48,7 +48,7 @@ pub(crate) enum Unready {
 
 impl Unready {
     /// Whether it will end without any action by the user.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         matches!(self, Self::Loading(_))
     }
 }

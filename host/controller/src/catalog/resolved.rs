@@ -12,7 +12,7 @@ use retrial_core::{
     units::duration::LONGEST,
 };
 use retrial_engine::{admission, journal::Decided, strategy::Strategy};
-use retrial_kubernetes::observe::Rules;
+use retrial_kubernetes::observe::PodRules;
 use serde_json::{Value, json};
 
 use super::{
@@ -32,7 +32,7 @@ pub(crate) struct Resolved {
     pub(crate) params: Arc<str>,
     /// With the operator's ceilings and forbidden changes.
     pub(crate) policy: Policy,
-    pub(crate) rules: Rules,
+    pub(crate) rules: PodRules,
     /// Whether the policy's `retry_delay` is the operator's.
     pub(crate) has_default_delay: bool,
     /// Why there is no strategy to ask, if there is none. Each failure is then a fault.
@@ -123,7 +123,7 @@ impl Resolved {
             name: name.to_owned(),
             params: params.to_string().into(),
             policy,
-            rules: Rules::with_timeouts(timeouts),
+            rules: PodRules::with_timeouts(timeouts),
             has_default_delay: handling.retry_delay.is_none(),
             unready: None,
             grows,
@@ -145,7 +145,7 @@ impl Resolved {
     }
 
     /// Asks the strategy, and holds its answer to the case's policy and to what the cluster admits.
-    pub(crate) async fn decide<F>(&self, launch: &str, mut case: Case, admits: impl Fn(Setup) -> F) -> Decided
+    pub(crate) async fn ask_and_decide<F>(&self, launch: &str, mut case: Case, admits: impl Fn(Setup) -> F) -> Decided
     where
         F: Future<Output = bool>,
     {
@@ -153,7 +153,7 @@ impl Resolved {
         if let Some(fallback) = &self.fallback {
             case.fallback = fallback.stand_in(&case).await;
         }
-        admission::decide(&*self.strategy, &self.name, launch, case, admits).await
+        admission::ask_and_decide(&*self.strategy, &self.name, launch, case, admits).await
     }
 
     /// Answers as the fallback of another strategy. The case has that one's policy, so our `retryOn` is applied here.

@@ -76,7 +76,7 @@ fn ruling(strategy: &Resolved, reason: &str, attempt: u32) -> (Action, Option<u6
     let mut case = Case::new("job", Failure::from_exit(1));
     (case.failure.reason, case.standing.attempt) = (Some(reason.into()), attempt);
     case.policy = strategy.policy.clone();
-    let decision = strategy.decide("pod", case, |_| async { true }).now_or_never().unwrap().decision;
+    let decision = strategy.ask_and_decide("pod", case, |_| async { true }).now_or_never().unwrap().decision;
     (decision.action, decision.next.map(|next| next.delay.as_secs()))
 }
 

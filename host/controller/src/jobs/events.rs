@@ -45,9 +45,9 @@ impl EventFilter {
         alarm: &mut Alarm,
     ) {
         let gap = |last: &str| if last == note { REMINDER } else { SHORTEST_GAP };
-        if self.warnings.get(reason).is_none_or(|(last, at)| alarm.has_come(*at + gap(last))) {
+        if self.warnings.get(reason).is_none_or(|(last, at)| alarm.is_due_else_wake(*at + gap(last))) {
             self.warnings.insert(reason, (note.to_owned(), Instant::now()));
-            alarm.has_come(Instant::now() + REMINDER);
+            alarm.is_due_else_wake(Instant::now() + REMINDER);
             publish(tenant, job, EventType::Warning, reason, note, None);
         }
     }

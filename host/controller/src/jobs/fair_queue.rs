@@ -63,6 +63,7 @@ impl FairQueue {
         }
         if count == 0 {
             self.claims.remove(job);
+            self.fetch_by.remove(job);
         }
     }
 
@@ -107,7 +108,7 @@ impl FairQueue {
 #[cfg(test)]
 mod tests {
     use retrial_core::backoff::{Config, Obstacle};
-    use retrial_engine::backend::PassingRefusal;
+    use retrial_engine::backend::TransientRefusal;
 
     use super::*;
 
@@ -121,7 +122,8 @@ mod tests {
             match queue.grant(now) {
                 Ok(job) => {
                     let mut pass = queue.fetch(&job).pop().unwrap();
-                    let refusal = PassingRefusal { cause: Obstacle::Quota, message: String::new(), retry_after: None };
+                    let refusal =
+                        TransientRefusal { cause: Obstacle::Quota, message: String::new(), retry_after: None };
                     queue.gate.on_refused(now, &mut pass, job.clone(), refusal);
                     queue.want(&job, &owner(&job), 1);
                     refused.push(job);

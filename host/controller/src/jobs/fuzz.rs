@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{
     job::Job,
     judge,
-    marks::{Carried, FINALIZER, STANDING, VERDICT},
+    marks::{FINALIZER, STANDING, StoredStanding, VERDICT},
     plan::{PlanInput, plan},
     summary::PodSummary,
     template,
@@ -73,10 +73,10 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         });
         assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.pod_id.slot < 3));
 
-        let afresh = judge::by_the_job_alone(&job, &strategy, &pod, member.pod_id, Failure::from_exit(1));
+        let afresh = judge::provisional_decision(&job, &strategy, &pod, member.pod_id, Failure::from_exit(1));
         let recorded = member.decided().and_then(|decided| decided.next.clone());
-        for carried in [Some(Carried::of(&pod)), afresh.next, recorded].into_iter().flatten() {
-            let next = template::build(&job, member.pod_id, &carried.bounded(), &policy).unwrap();
+        for stored in [Some(StoredStanding::of(&pod)), afresh.next, recorded].into_iter().flatten() {
+            let next = template::build(&job, member.pod_id, &stored.bounded(), &policy).unwrap();
             let setup = retrial_kubernetes::pod::setup_of_json(&next, None).unwrap();
             assert!(setup.resources.memory <= policy.resource_limits.memory && setup.node_selector.is_empty());
         }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::{
     events::EventFilter,
     job::Job,
-    marks::{self, Carried, StoredVerdict, VERDICT},
+    marks::{self, StoredOutcome, StoredStanding, VERDICT},
     pods::{JobPod, JobPods, SeenVia},
     streak::FailureStreak,
     tenant::Tenant,
@@ -64,7 +64,7 @@ pub(super) struct Setbacks {
     /// When a quota first refused the pod.
     pub(super) refused_at: Option<Instant>,
     /// If a quota on `count/pods` refused the pod, what it is to carry. The deleted pod that holds this must go first.
-    pub(super) over_pod_count: Option<Vec<Carried>>,
+    pub(super) over_pod_count: Option<Vec<StoredStanding>>,
 }
 
 /// What each step of one reconcile works with. The Job's state is locked meanwhile.
@@ -139,7 +139,7 @@ impl JobHandle {
             open => {
                 state.is_outdated |= open.is_some_and(|open| open.summary.has_finalizer && !open.writing.is_busy());
                 // After a suspension, the next pod of the slot gets a name of its own.
-                let keeps_id = marks::read(pod, VERDICT) == Some(StoredVerdict::Withdrawn);
+                let keeps_id = marks::read(pod, VERDICT) == Some(StoredOutcome::Withdrawn);
                 self.drop_pod(state.pods.forget(uid, keeps_id));
             }
         }
@@ -156,7 +156,7 @@ impl JobHandle {
     pub(super) fn close(&self, state: &mut JobState) {
         state.is_closed = true;
         if let Some(job) = state.job.take() {
-            self.tenant.take_turn(&job, 0);
+            self.tenant.leave_queue(&job);
         }
         std::mem::take(&mut state.pods).open.into_values().for_each(|pod| self.drop_pod(Some(pod)));
     }

@@ -21,7 +21,7 @@ use super::{
     events, failure_policy,
     handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
-    marks::{Carried, StoredDecision, StoredVerdict},
+    marks::{StoredDecision, StoredOutcome, StoredStanding},
     requests,
     summary::PodState,
     template::{self, PodId},
@@ -39,7 +39,7 @@ pub(super) fn decisions(
     let mut decisions = Vec::new();
     for uid in uids {
         let Some(pod) = state.pods.open.get_mut(&uid) else { continue };
-        let (Some(Verdict::Failed(failure)), PodState::Undecided(decided)) =
+        let (Some(Verdict::Failed(failure)), PodState::Undecided(provisional)) =
             (pod.tracker.verdict(), &pod.summary.state)
         else {
             continue;
@@ -54,7 +54,7 @@ pub(super) fn decisions(
                 requests::finish(&handle, &job, &uid, result.err(), |pod| &mut pod.deciding);
             });
         }
-        errors = errors.saturating_add(decided.counts.into());
+        errors = errors.saturating_add(provisional.counts.into());
     }
     decisions
 }
@@ -80,13 +80,13 @@ async fn ask_and_record(
     drop(log);
     let (had, pod_id) = (case.standing.setup.clone(), PodId::of(name).expect("the name of a Job's pod holds its id"));
     let admits = |setup| {
-        let next = template::build(job, pod_id, &Carried::of(pod).changed(&had, setup), &strategy.policy);
+        let next = template::build(job, pod_id, &StoredStanding::of(pod).changed(&had, setup), &strategy.policy);
         async move {
             let Ok(next) = next else { return false };
             tenant.request(tenant.cluster.admits(&next)).await
         }
     };
-    let decided = strategy.decide(name, case, admits).await;
+    let decided = strategy.ask_and_decide(name, case, admits).await;
     drop(turn);
 
     let (account, action) = (account(&decided), decided.decision.action);
@@ -94,7 +94,7 @@ async fn ask_and_record(
     if stored.rule != Rule::PodFailurePolicy {
         stored.message.clone_from(&account);
     }
-    requests::record_verdict(handle, pod, &StoredVerdict::Failed(stored), halts).await?;
+    requests::record_outcome(handle, pod, &StoredOutcome::Failed(stored), halts).await?;
     let (kind, reason) = match action {
         Action::Retry => (EventType::Normal, "Retry"),
         Action::Ignore => (EventType::Warning, "Ignore"),
@@ -106,8 +106,8 @@ async fn ask_and_record(
     Ok(())
 }
 
-/// The decision if the strategy were to answer `retry`. It serves where the Job ends before the strategy is heard.
-pub(super) fn by_the_job_alone(
+/// The decision if the strategy were to answer `retry`. It is used if the Job ends before the strategy is asked.
+pub(super) fn provisional_decision(
     job: &Job,
     strategy: &Resolved,
     pod: &Pod,
@@ -131,16 +131,16 @@ fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, pod_id: PodId, failure: Fa
         limits_each_task: job.restarts == Restarts::AsNewPods,
         has_default_delay: strategy.has_default_delay,
     });
-    let carried = Carried::of(pod);
-    let template = template::setup_of(job, &carried);
+    let stored = StoredStanding::of(pod);
+    let template = template::setup_of(job, &stored);
     case.params = strategy.params.clone();
     case.policy = strategy.policy.clone();
     case.policy.per_attempt = strategy.per_attempt(&template.resources);
-    let setup = template::admitted_setup(job, pod, &carried);
+    let setup = template::admitted_setup(job, pod, &stored);
     case.policy.resource_limits = case.policy.resource_limits.admitting(&template.resources.or(&setup.resources));
     let standing = &mut case.standing;
     (standing.attempt, standing.aborts, standing.setup, standing.history) =
-        (carried.attempt, carried.aborts, setup, carried.history);
+        (stored.attempt, stored.aborts, setup, stored.history);
     case
 }
 
@@ -153,7 +153,7 @@ fn to_store(pod: &Pod, case: &Case, decision: &Decision) -> Box<StoredDecision> 
         counts: case.is_own(),
         message: settled_by.map(|step| step.detail.clone()).unwrap_or_default(),
         retry_at: delay.and_then(|delay| Timestamp::now().checked_add(delay).ok()),
-        next: Carried::of(pod).after(case, decision),
+        next: StoredStanding::of(pod).after(case, decision),
     })
 }
 

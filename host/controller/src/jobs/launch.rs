@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::events::EventType;
 use retrial_core::{backoff::Obstacle, policy::Policy, room, units::duration};
-use retrial_engine::backend::{PassingRefusal, Refusal};
+use retrial_engine::backend::{Refusal, TransientRefusal};
 use retrial_kubernetes::{create::Creation, pod::setup_of};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -15,7 +15,7 @@ use super::{
     events,
     handle::{JobHandle, JobState, Reconciliation},
     job::{Job, job_of},
-    marks::Carried,
+    marks::StoredStanding,
     plan::NewPod,
     pods::{JobPod, SeenVia},
     template::{self, PodId},
@@ -30,7 +30,7 @@ const IN_BACKOFF: &str = "Pods in this namespace keep failing to start, so they 
 enum NotCreated {
     /// A pod of the name exists, and is not the Job's.
     NameTaken,
-    Refused(PassingRefusal),
+    Refused(TransientRefusal),
 }
 
 /// Creates as many of the pods as the namespace's gate allows, and keeps the Job in line for the rest.
@@ -66,13 +66,14 @@ pub(super) fn create_pods(cx: &mut Reconciliation, launches: Vec<NewPod>) {
 
 /// What the pod is to carry, best first. The cluster may refuse a strategy's changes for ever, so next come the
 /// changes of the pod that it replaces, and then none.
-fn choices(replaced: Option<&JobPod>) -> Vec<Carried> {
-    let Some(replaced) = replaced else { return vec![Carried::default()] };
-    let had = Carried::of(replaced.last());
+fn choices(replaced: Option<&JobPod>) -> Vec<StoredStanding> {
+    let Some(replaced) = replaced else { return vec![StoredStanding::default()] };
+    let had = StoredStanding::of(replaced.last());
     let decided = replaced.summary.decided().and_then(|decided| decided.next.clone());
-    let next = decided.map_or_else(|| had.clone(), Carried::bounded);
-    let with_changes_of = |other: Carried| Carried { changes: other.changes, volumes: other.volumes, ..next.clone() };
-    let mut choices = vec![next.clone(), with_changes_of(had), with_changes_of(Carried::default())];
+    let next = decided.map_or_else(|| had.clone(), StoredStanding::bounded);
+    let with_changes_of =
+        |other: StoredStanding| StoredStanding { changes: other.changes, volumes: other.volumes, ..next.clone() };
+    let mut choices = vec![next.clone(), with_changes_of(had), with_changes_of(StoredStanding::default())];
     choices.dedup();
     choices
 }
@@ -82,14 +83,14 @@ async fn create_one_of(
     tenant: &Arc<Tenant>,
     job: &Job,
     pod_id: PodId,
-    choices: &[Carried],
+    choices: &[StoredStanding],
     policy: &Policy,
     is_overdue: bool,
 ) -> Result<Box<Pod>, NotCreated> {
     let is_final = |cause| cause == Obstacle::Denied || (cause == Obstacle::Quota && is_overdue);
     let mut first_refusal = None;
-    for carried in choices {
-        let result = match template::build(job, pod_id, carried, policy) {
+    for stored in choices {
+        let result = match template::build(job, pod_id, stored, policy) {
             Ok(pod) => create(tenant, job, &pod).await,
             Err(why) => Err(refused(Obstacle::Denied, why.to_string())),
         };
@@ -118,7 +119,7 @@ async fn create(tenant: &Tenant, job: &Job, pod: &Value) -> Result<Box<Pod>, Not
         Creation::Unreadable(fault) => {
             refused(Obstacle::NoReply, format!("the pod exists, but cannot be read: {fault}"))
         }
-        Creation::Refused(Refusal::Passing(refusal), _) => NotCreated::Refused(refusal),
+        Creation::Refused(Refusal::Transient(refusal), _) => NotCreated::Refused(refusal),
         // As under the built-in controller, the Job waits: the policy, quota or right may be mended.
         Creation::Refused(Refusal::Failed(failure), _) => {
             refused(Obstacle::Denied, failure.message.unwrap_or_default())
@@ -128,7 +129,7 @@ async fn create(tenant: &Tenant, job: &Job, pod: &Value) -> Result<Box<Pod>, Not
 }
 
 fn refused(cause: Obstacle, message: String) -> NotCreated {
-    NotCreated::Refused(PassingRefusal { cause, message, retry_after: None })
+    NotCreated::Refused(TransientRefusal { cause, message, retry_after: None })
 }
 
 fn on_created(handle: &JobHandle, state: &mut JobState, job: &Job, pod_id: PodId, mut pass: HeldPass, pod: Pod) {
@@ -154,7 +155,7 @@ fn on_not_created(
     slot: u32,
     pass: HeldPass,
     why: NotCreated,
-    choices: Vec<Carried>,
+    choices: Vec<StoredStanding>,
 ) {
     let (is_unseen, alarm) = (state.creating.remove(&slot), &mut Alarm::default());
     let setbacks = state.setbacks.entry(slot).or_default();

@@ -21,9 +21,9 @@ use serde_json::{Value, json};
 pub(super) const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 /// The label by which our pods are watched. Its value is the bucket of their namespace.
 pub(super) const LABEL: &str = "retrial.dev/bucket";
-/// Holds a [`StoredVerdict`].
+/// Holds a [`StoredOutcome`].
 pub(super) const VERDICT: &str = "retrial.dev/verdict";
-/// Holds what was [`Carried`] to the pod.
+/// Holds a [`StoredStanding`].
 pub(super) const STANDING: &str = "retrial.dev/standing";
 /// Says that the Job's status has counted a pod whose finalizer must stay a while yet.
 pub(super) const COUNTED: &str = "retrial.dev/counted";
@@ -37,7 +37,7 @@ const LONGEST_LIST: usize = 64;
 /// A pod's outcome, written on it where a new leader could not tell it from the status alone.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "outcome", rename_all = "camelCase")]
-pub(super) enum StoredVerdict {
+pub(super) enum StoredOutcome {
     /// Its own containers succeeded, and a sidecar had to be stopped.
     Succeeded,
     /// We took it back.
@@ -56,13 +56,13 @@ pub(super) struct StoredDecision {
     /// The decision in words.
     pub(super) message: String,
     pub(super) retry_at: Option<Timestamp>,
-    pub(super) next: Option<Carried>,
+    pub(super) next: Option<StoredStanding>,
 }
 
-/// What a completion carries from one pod to the next.
+/// A task's [`Standing`] as it is stored on its pod, with changes to the template in place of a whole setup.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Carried {
+pub(super) struct StoredStanding {
     pub(super) attempt: u32,
     pub(super) aborts: u32,
     /// How many earlier failures stayed out of `status.failed`.
@@ -77,7 +77,7 @@ pub(super) struct Carried {
     pub(super) defaults: BTreeMap<String, Bounds>,
 }
 
-impl Default for Carried {
+impl Default for StoredStanding {
     fn default() -> Self {
         let (changes, history, volumes, defaults) = Default::default();
         Self { attempt: 1, aborts: 0, excused: 0, changes, history, volumes, defaults }
@@ -98,7 +98,7 @@ pub(super) fn read<T: DeserializeOwned>(pod: &Pod, key: &str) -> Option<T> {
     serde_json::from_str(annotation(pod, key).filter(|text| text.len() <= 2 * LARGEST_STANDING)?).ok()
 }
 
-impl Carried {
+impl StoredStanding {
     pub(super) fn of(pod: &Pod) -> Self {
         read::<Self>(pod, STANDING).unwrap_or_default().bounded()
     }
@@ -187,8 +187,9 @@ mod tests {
         policy.resource_limits = from_value(json!({"memoryBytes": 200, "millicpus": 1})).unwrap();
         policy.forbidden_changes = vec![ChangeKind::Env];
         let template = from_value(json!({"resources": {"memoryBytes": 100, "millicpus": 4}})).unwrap();
-        let held =
-            |changes| json!(from_value::<Carried>(json!({"changes": changes})).unwrap().held_to(&policy, &template));
+        let held = |changes| {
+            json!(from_value::<StoredStanding>(json!({"changes": changes})).unwrap().held_to(&policy, &template))
+        };
         assert_eq!(
             held(json!({"resources": {"memoryBytes": 999, "millicpus": 9}, "env": {"A": "b"}})),
             json!({"resources": {"memoryBytes": 200, "millicpus": 4}})
@@ -202,9 +203,9 @@ mod tests {
         let mut past = PastFailure::new(Failure::from_exit(137), 1);
         past.resources.memory = Some(Bytes(100));
         let next = |changed_to, template| {
-            let carried: Carried = from_value(json!({"changes": memory(changed_to), "history": [past]})).unwrap();
-            let given = carried.held_to(&Policy::default(), &from_value(memory(template)).unwrap()).resources;
-            (given.memory.unwrap().0, carried.is_grown(&given))
+            let stored: StoredStanding = from_value(json!({"changes": memory(changed_to), "history": [past]})).unwrap();
+            let given = stored.held_to(&Policy::default(), &from_value(memory(template)).unwrap()).resources;
+            (given.memory.unwrap().0, stored.is_grown(&given))
         };
         assert_eq!([next(200, 100), next(200, 150), next(200, 300)], [(200, true), (200, true), (300, false)]);
         assert_eq!(next(50, 100), (50, false));
@@ -231,8 +232,8 @@ mod tests {
             let annotations =
                 json!({"retrial.dev/verdict": verdict.to_string(), "retrial.dev/standing": standing.to_string()});
             let pod = from_value(json!({"metadata": {"annotations": annotations}})).unwrap();
-            assert_eq!(json!(read::<StoredVerdict>(&pod, VERDICT)), verdict);
-            assert_eq!(json!(Carried::of(&pod)), standing);
+            assert_eq!(json!(read::<StoredOutcome>(&pod, VERDICT)), verdict);
+            assert_eq!(json!(StoredStanding::of(&pod)), standing);
         }
     }
 
@@ -242,20 +243,20 @@ mod tests {
             from_value(json!({"resources": {"millicpus": 4}, "nodeSelector": {"spot": "y"}})).unwrap();
         let mut case = Case::new("job", Failure::from_exit(1).saying(&"x".repeat(2000)));
         case.policy.max_retries = None;
-        let mut carried = Carried::default();
+        let mut stored = StoredStanding::default();
         for round in 0..120 {
             let changes = match round {
                 0 => json!({"resources": {"memoryBytes": 7}, "nodeSelector": {"spot": null}}),
                 _ => json!({"avoidNodes": [format!("node-{round}")]}),
             };
-            case.standing.setup = carried.held_to(&case.policy, &template);
-            (case.standing.attempt, case.standing.history) = (carried.attempt, carried.history.clone());
-            carried = carried.after(&case, &decide(&case, &Ok(Answer::retry(from_value(changes).unwrap())))).unwrap();
+            case.standing.setup = stored.held_to(&case.policy, &template);
+            (case.standing.attempt, case.standing.history) = (stored.attempt, stored.history.clone());
+            stored = stored.after(&case, &decide(&case, &Ok(Answer::retry(from_value(changes).unwrap())))).unwrap();
         }
-        assert_eq!(json!(carried.changes.resources), json!({"memoryBytes": 7}));
-        assert_eq!(json!(carried.changes.node_selector), json!({"spot": null}));
-        assert_eq!(carried.changes.avoid_nodes.last().unwrap(), "node-119");
-        assert_eq!((carried.attempt, carried.history.last().unwrap().attempt), (121, 120));
-        assert!(json!(carried).to_string().len() <= LARGEST_STANDING);
+        assert_eq!(json!(stored.changes.resources), json!({"memoryBytes": 7}));
+        assert_eq!(json!(stored.changes.node_selector), json!({"spot": null}));
+        assert_eq!(stored.changes.avoid_nodes.last().unwrap(), "node-119");
+        assert_eq!((stored.attempt, stored.history.last().unwrap().attempt), (121, 120));
+        assert!(json!(stored).to_string().len() <= LARGEST_STANDING);
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn ask_if_going(Reconciliation { handle, state, alarm, .. }: &mut Rec
         return;
     }
     let at = state.ask_namespace_at.get_or_insert_with(|| Instant::now() + FIRST_PAUSE);
-    if alarm.has_come(*at) {
+    if alarm.is_due_else_wake(*at) {
         *at = Instant::now() + PAUSE;
         handle.spawn(|handle| async move {
             let is_going = handle.tenant.request(is_going(&handle.tenant.cluster)).await;

@@ -9,7 +9,7 @@ use std::{
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Volume};
 use retrial_kubernetes::{
-    observe::Rules,
+    observe::PodRules,
     pod::{setup_of, status::finished_at},
     tracker::Tracker,
 };
@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use super::{
     job::Job,
-    marks::Carried,
+    marks::StoredStanding,
     summary::{PodState, PodSummary},
     template::PodId,
     tenant::HeldPass,
@@ -125,7 +125,7 @@ impl JobPods {
 
 impl JobPod {
     fn new(pod: Pod, summary: PodSummary, via: SeenVia) -> Box<Self> {
-        let is_grown = summary.has_standing && Carried::of(&pod).is_grown(&setup_of(&pod, None).resources);
+        let is_grown = summary.has_standing && StoredStanding::of(&pod).is_grown(&setup_of(&pod, None).resources);
         let ended = || finished_at(&pod).or(pod.metadata.creation_timestamp.as_ref().map(|time| time.0));
         let failed_at = matches!(summary.state, PodState::Failed(_)).then(ended).flatten();
         let mut tracker = Tracker::default();
@@ -178,7 +178,7 @@ impl JobPod {
     }
 
     /// Has the tracker classify the pod, and says whether there was anything new.
-    pub(super) fn observe(&mut self, job: &Job, rules: &Rules, now: Timestamp) -> bool {
+    pub(super) fn observe(&mut self, job: &Job, rules: &PodRules, now: Timestamp) -> bool {
         let mut rules = rules.clone();
         rules.is_grown = self.is_grown;
         let has_changed = self.tracker.observe(&rules, now);

@@ -31,7 +31,7 @@ pub(super) fn reconcile(handle: &Arc<JobHandle>) -> Action {
         let is_outdated = (state.is_outdated || state.reading.is_busy()) && !job.is_finished();
         let cx = &mut Reconciliation { handle, job, strategy, state, alarm };
         if is_outdated {
-            handle.tenant.take_turn(job, 0);
+            handle.tenant.leave_queue(job);
             requests::read_job(cx);
         } else {
             observe_pods(cx);
@@ -56,7 +56,7 @@ fn observe_pods(cx: &mut Reconciliation) {
         if let Some(pass) = pod.pass.take_if(|_| seen.started() || seen.verdict().is_some()) {
             handle.tenant.on_start_settled(pass, seen.started());
         }
-        if pod.next_read().is_some_and(|at| alarm.has_come(instant_of(at))) {
+        if pod.next_read().is_some_and(|at| alarm.is_due_else_wake(instant_of(at))) {
             requests::read_pod(handle, pod, alarm);
         }
     }
@@ -87,7 +87,7 @@ fn state_of(job: &Job, strategy: &Resolved, pod: &JobPod) -> PodState {
         Some(Verdict::Succeeded { .. }) if summary.has_ended() || summary.deleted => PodState::Succeeded,
         Some(Verdict::Succeeded { .. }) => PodState::Lingering,
         Some(Verdict::Failed(failure)) => {
-            PodState::Undecided(judge::by_the_job_alone(job, strategy, last, summary.pod_id, failure.clone()))
+            PodState::Undecided(judge::provisional_decision(job, strategy, last, summary.pod_id, failure.clone()))
         }
     }
 }
@@ -99,7 +99,7 @@ fn plan_and_act(cx: &mut Reconciliation) {
     let delay = state
         .streak
         .delay(&cx.strategy.policy)
-        .filter(|(_, until)| shares_limit && !cx.alarm.has_come(instant_of(*until)));
+        .filter(|(_, until)| shares_limit && !cx.alarm.is_due_else_wake(instant_of(*until)));
     let may_create = delay.is_none() && state.creates.is_free(cx.alarm);
     let over_pod_count = state.setbacks.iter().filter(|(_, setbacks)| setbacks.over_pod_count.is_some());
     let JobPlan { status, is_urgent, steps, mut launches, errors, wake_at } = plan(&PlanInput {
@@ -113,7 +113,7 @@ fn plan_and_act(cx: &mut Reconciliation) {
         is_namespace_going: state.is_namespace_going,
         now: Timestamp::now(),
     });
-    if wake_at.is_some_and(|at| cx.alarm.has_come(instant_of(at))) {
+    if wake_at.is_some_and(|at| cx.alarm.is_due_else_wake(instant_of(at))) {
         handle.tenant.leadership.wake(job.namespace(), job.name());
     }
 
@@ -150,10 +150,10 @@ fn may_ask(cx: &mut Reconciliation, has_failure: bool) -> bool {
         cx.state.unready_since = None;
         return true;
     };
-    if has_failure || !why.is_passing() {
+    if has_failure || !why.is_transient() {
         let wait = duration::show(STRATEGY_WAIT);
         let note = format!("The Job runs, but has no strategy, which a failure waits for up to {wait}: {why}");
         cx.warn("WaitingForStrategy", &note);
     }
-    has_failure && cx.alarm.has_come(*cx.state.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
+    has_failure && cx.alarm.is_due_else_wake(*cx.state.unready_since.get_or_insert_with(Instant::now) + STRATEGY_WAIT)
 }

@@ -15,13 +15,13 @@ use retrial_kubernetes::{
 };
 use serde_json::json;
 
-use super::marks::{self, StoredVerdict, VERDICT};
+use super::marks::{self, StoredOutcome, VERDICT};
 
 /// What the controller has recorded on a pod, if it has decided on a failure.
 pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
     // The marks keep the failure itself only for a retry.
     let (pod, seen) = (snapshot.pod(), snapshot.observation.verdict());
-    let StoredVerdict::Failed(decided) = marks::read(pod, VERDICT)? else { return None };
+    let StoredOutcome::Failed(decided) = marks::read(pod, VERDICT)? else { return None };
     let failure = match (decided.next.as_ref().and_then(|next| next.history.last()), seen) {
         (Some(past), _) => past.failure.clone(),
         (None, Some(observe::Verdict::Failed(failure))) => failure.clone(),

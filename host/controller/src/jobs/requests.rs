@@ -13,7 +13,7 @@ use super::{
     events,
     handle::{JobHandle, JobState, Reconciliation},
     job::{COMPLETE, FAILED, Job, Restarts, SUSPENDED},
-    marks::{COUNTED, LABEL, StoredVerdict, VERDICT, release},
+    marks::{COUNTED, LABEL, StoredOutcome, VERDICT, release},
     plan::{PodStep, changed_conditions},
     pods::{JobPod, SeenVia},
     summary::HALT_SECONDS,
@@ -47,7 +47,7 @@ pub(super) fn write_status(cx: &mut Reconciliation, status: JobStatus, is_urgent
     let Reconciliation { handle, job, state, alarm, .. } = cx;
     let (soonest, rested) = (Instant::now() + GATHERING, state.written_at.map(|at| at + BATCH));
     let batch_at = *state.batch_at.get_or_insert(rested.map_or(soonest, |rested| rested.max(soonest)));
-    if !((is_urgent || alarm.has_come(batch_at)) && state.writing.enter(alarm)) {
+    if !((is_urgent || alarm.is_due_else_wake(batch_at)) && state.writing.enter(alarm)) {
         return;
     }
     (state.batch_at, state.written_at) = (None, Some(Instant::now()));
@@ -114,7 +114,7 @@ pub(super) fn take_step(
 async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: PodStep) -> Result<(), RequestError> {
     match step {
         PodStep::Decide => unreachable!("decisions are taken together, since they are numbered"),
-        PodStep::Halt => record_verdict(handle, pod, &StoredVerdict::Succeeded, true).await,
+        PodStep::Halt => record_outcome(handle, pod, &StoredOutcome::Succeeded, true).await,
         PodStep::MarkCounted => {
             patch_pod(handle, pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), SeenVia::Reply).await
         }
@@ -124,7 +124,7 @@ async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: PodStep) -> R
                 if step == PodStep::Withdraw { (release(), SeenVia::Release) } else { (json!({}), SeenVia::Reply) };
             // A pod that has just succeeded must be counted, not taken back.
             patch["metadata"]["resourceVersion"] = json!(pod.metadata.resource_version);
-            patch["metadata"]["annotations"] = json!({VERDICT: json!(StoredVerdict::Withdrawn).to_string()});
+            patch["metadata"]["annotations"] = json!({VERDICT: json!(StoredOutcome::Withdrawn).to_string()});
             patch_pod(handle, pod, patch, via).await
         }
         PodStep::Delete => {
@@ -143,10 +143,10 @@ async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: PodStep) -> R
 }
 
 /// Writes the verdict on the pod. If it `halts`, the same write has the kubelet stop the pod.
-pub(super) async fn record_verdict(
+pub(super) async fn record_outcome(
     handle: &JobHandle,
     pod: &Pod,
-    verdict: &StoredVerdict,
+    verdict: &StoredOutcome,
     halts: bool,
 ) -> Result<(), RequestError> {
     let plain = json!({"metadata": {"annotations": {VERDICT: json!(verdict).to_string()}}});
@@ -155,7 +155,7 @@ pub(super) async fn record_verdict(
         halting["spec"] = json!({"activeDeadlineSeconds": HALT_SECONDS});
         match Retries::briefly(|| patch_pod(handle, pod, halting.clone(), SeenVia::Reply)).await {
             // Where a policy forbids that, a later plan deletes the pod instead.
-            Err(error) if !error.is_passing() => {}
+            Err(error) if !error.is_transient() => {}
             result => return result,
         }
     }
@@ -184,7 +184,7 @@ pub(super) fn finish(
         throttle(pod).leave(error.as_ref());
         let Some(error) = error else { return };
         // The pod may have gone, or changed in a way that the watch has missed.
-        if !error.is_passing() && !pod.reading.is_busy() {
+        if !error.is_transient() && !pod.reading.is_busy() {
             pod.tracker.suspect_gone();
         }
         let what = format!("pod {}", pod.name());

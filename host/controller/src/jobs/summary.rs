@@ -8,7 +8,7 @@ use retrial_kubernetes::{
 };
 
 use super::{
-    marks::{self, COUNTED, FINALIZER, STANDING, StoredDecision, StoredVerdict, VERDICT},
+    marks::{self, COUNTED, FINALIZER, STANDING, StoredDecision, StoredOutcome, VERDICT},
     template::PodId,
 };
 
@@ -51,7 +51,7 @@ pub(super) enum PodState {
     /// It has succeeded, but the pod runs on and nothing records that yet.
     Lingering,
     Succeeded,
-    /// It has failed, and the strategy has yet to answer. The decision is that of the Job's own rules alone.
+    /// It has failed, and the strategy has yet to answer. The provisional decision is by the Job's own rules alone.
     Undecided(Box<StoredDecision>),
     Failed(Box<StoredDecision>),
     Withdrawn,
@@ -78,9 +78,9 @@ impl PodSummary {
             pod_id: PodId::of(metadata.name.as_ref()?)?,
             state: match marks::read(pod, VERDICT) {
                 None => PodState::Live,
-                Some(StoredVerdict::Succeeded) => PodState::Succeeded,
-                Some(StoredVerdict::Withdrawn) => PodState::Withdrawn,
-                Some(StoredVerdict::Failed(decided)) => PodState::Failed(decided),
+                Some(StoredOutcome::Succeeded) => PodState::Succeeded,
+                Some(StoredOutcome::Withdrawn) => PodState::Withdrawn,
+                Some(StoredOutcome::Failed(decided)) => PodState::Failed(decided),
             },
             has_finalizer: metadata.finalizers.iter().flatten().any(|finalizer| finalizer == FINALIZER),
             counted: marks::annotation(pod, COUNTED).is_some(),

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     job::{Job, Restarts},
-    marks::{COUNTED, Carried, FINALIZER, LABEL, STANDING, VERDICT},
+    marks::{COUNTED, FINALIZER, LABEL, STANDING, StoredStanding, VERDICT},
 };
 use crate::shard::bucket;
 
@@ -51,20 +51,20 @@ fn parsed(job: &Job) -> Value {
 }
 
 /// What the task's container has with no changes.
-pub(super) fn setup_of(job: &Job, carried: &Carried) -> Setup {
-    pod::with_defaults(&parsed(job), &carried.defaults).unwrap_or_default()
+pub(super) fn setup_of(job: &Job, stored: &StoredStanding) -> Setup {
+    pod::with_defaults(&parsed(job), &stored.defaults).unwrap_or_default()
 }
 
 /// What the pod really had.
-pub(super) fn admitted_setup(job: &Job, pod: &Pod, carried: &Carried) -> Setup {
-    let setup = carried.held_to(&Policy::default(), &setup_of(job, carried));
+pub(super) fn admitted_setup(job: &Job, pod: &Pod, stored: &StoredStanding) -> Setup {
+    let setup = stored.held_to(&Policy::default(), &setup_of(job, stored));
     pod::as_admitted(&parsed(job), None, setup, pod)
 }
 
-pub(super) fn build(job: &Job, pod_id: PodId, carried: &Carried, policy: &Policy) -> Result<Value, pod::Error> {
+pub(super) fn build(job: &Job, pod_id: PodId, stored: &StoredStanding, policy: &Policy) -> Result<Value, pod::Error> {
     let template = parsed(job);
-    let mut setup = carried.held_to(policy, &pod::with_defaults(&template, &carried.defaults)?);
-    setup.env.insert("RETRIAL_ATTEMPT".into(), carried.attempt.to_string());
+    let mut setup = stored.held_to(policy, &pod::with_defaults(&template, &stored.defaults)?);
+    setup.env.insert("RETRIAL_ATTEMPT".into(), stored.attempt.to_string());
     let has_limit = pod::has_memory_limit(&template, None)
         || setup.defaults.get("memory").is_some_and(|default| default.limit.is_some());
     let limit = setup.resources.memory.filter(|_| has_limit);
@@ -93,13 +93,13 @@ pub(super) fn build(job: &Job, pod_id: PodId, carried: &Carried, policy: &Policy
     let annotations = map(metadata, "annotations")?;
     annotations.retain(|key, _| ![VERDICT, STANDING, COUNTED].contains(&key.as_str()));
     annotations.insert(CONTAINERS_ANNOTATION.into(), own.into());
-    annotations.insert(ATTEMPT_ANNOTATION.into(), carried.attempt.to_string().into());
-    if *carried != Carried::default() {
-        annotations.insert(STANDING.into(), json!(carried).to_string().into());
+    annotations.insert(ATTEMPT_ANNOTATION.into(), stored.attempt.to_string().into());
+    if *stored != StoredStanding::default() {
+        annotations.insert(STANDING.into(), json!(stored).to_string().into());
     }
     if job.limits_each_index() {
-        annotations.insert(INDEX_FAILURES.into(), carried.attempt.saturating_sub(1).to_string().into());
-        annotations.extend((carried.excused > 0).then(|| (INDEX_EXCUSED.into(), carried.excused.to_string().into())));
+        annotations.insert(INDEX_FAILURES.into(), stored.attempt.saturating_sub(1).to_string().into());
+        annotations.extend((stored.excused > 0).then(|| (INDEX_EXCUSED.into(), stored.excused.to_string().into())));
     }
     if job.is_indexed() {
         pod::write_index(root(&mut pod)?, job.name(), pod_id.slot)?;
@@ -139,8 +139,8 @@ mod tests {
         let main = json!({"name": "main", "resources": {"requests": {"memory": "16Mi"}}});
         let job = Job::with(json!({"template": {"spec": {"containers": [main]}}}), json!({}));
         let defaults = json!({"memory": {"request": 16 << 20, "limit": 50 << 20}});
-        let carried = serde_json::from_value(json!({"attempt": 2, "defaults": defaults})).unwrap();
-        let pod = build(&job, PodId { slot: 0, launch: 2 }, &carried, &Policy::default()).unwrap();
+        let stored = serde_json::from_value(json!({"attempt": 2, "defaults": defaults})).unwrap();
+        let pod = build(&job, PodId { slot: 0, launch: 2 }, &stored, &Policy::default()).unwrap();
         assert_eq!(pod["spec"]["containers"][0]["resources"], main["resources"]);
     }
 
@@ -151,9 +151,9 @@ mod tests {
             "spec": {"restartPolicy": "OnFailure", "novelty": 1, "containers": [{"name": "upload"}, {"name": "main"}]},
         });
         let spec = json!({"completionMode": "Indexed", "backoffLimitPerIndex": 2, "template": template});
-        let carried = Carried { attempt: 3, ..Carried::default() };
+        let stored = StoredStanding { attempt: 3, ..StoredStanding::default() };
         let pod =
-            build(&Job::with(spec, json!({})), PodId { slot: 7, launch: 3 }, &carried, &Policy::default()).unwrap();
+            build(&Job::with(spec, json!({})), PodId { slot: 7, launch: 3 }, &stored, &Policy::default()).unwrap();
         let (annotations, spec) = (&pod["metadata"]["annotations"], &pod["spec"]);
         assert_eq!(pod["metadata"]["name"], "job-7-0a1b2c-3");
         assert_eq!(pod["metadata"]["finalizers"], json!(["a.b/c", FINALIZER]));
@@ -163,6 +163,6 @@ mod tests {
         );
         assert_eq!(json!([spec["hostname"], spec["restartPolicy"], spec["novelty"]]), json!(["job-7", "Never", 1]));
         assert_eq!(spec["containers"][0]["env"][0]["name"], INDEX_VARIABLE);
-        assert_eq!(Carried::of(&serde_json::from_value(pod).unwrap()), carried);
+        assert_eq!(StoredStanding::of(&serde_json::from_value(pod).unwrap()), stored);
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use retrial_core::backoff::{Obstacle, Pass};
-use retrial_engine::{backend::PassingRefusal, gate::RecordingGate, journal::Fact};
+use retrial_engine::{backend::TransientRefusal, gate::RecordingGate, journal::Fact};
 use retrial_kubernetes::{cluster::Cluster, create::Creator, locked};
 use tokio::sync::{Notify, Semaphore};
 
@@ -102,6 +102,11 @@ impl Tenant {
         }
     }
 
+    /// Gives up the Job's place in the queue, and the passes that it has not fetched.
+    pub(super) fn leave_queue(&self, job: &Job) {
+        self.tell_gate(|state| state.queue.want(job.name(), job.owner(), 0));
+    }
+
     pub(super) fn on_created(&self, pass: &mut HeldPass) {
         let pass = pass.0.as_mut().expect(HELD);
         self.tell_gate(|state| {
@@ -110,7 +115,7 @@ impl Tenant {
         });
     }
 
-    pub(super) fn on_refused(&self, mut pass: HeldPass, task: String, refusal: PassingRefusal) {
+    pub(super) fn on_refused(&self, mut pass: HeldPass, task: String, refusal: TransientRefusal) {
         self.tell_gate(|state| {
             if refusal.cause == Obstacle::Quota && state.full_quota.replace(refusal.message.as_str().into()).is_none() {
                 self.wake_the_waiting(state);

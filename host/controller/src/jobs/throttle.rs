@@ -24,12 +24,12 @@ pub(super) struct Alarm(pub(super) Option<Instant>);
 
 impl Alarm {
     /// Whether the time has come. If not, the Job will be reconciled again by then.
-    pub(super) fn has_come(&mut self, at: Instant) -> bool {
-        let has_come = at <= Instant::now();
-        if !has_come {
+    pub(super) fn is_due_else_wake(&mut self, at: Instant) -> bool {
+        let is_due = at <= Instant::now();
+        if !is_due {
             self.0 = Some(self.0.map_or(at, |soonest| soonest.min(at)));
         }
-        has_come
+        is_due
     }
 }
 
@@ -39,7 +39,7 @@ impl Throttle {
     }
 
     pub(super) fn is_free(&self, alarm: &mut Alarm) -> bool {
-        !self.is_busy && self.not_before.is_none_or(|at| alarm.has_come(at))
+        !self.is_busy && self.not_before.is_none_or(|at| alarm.is_due_else_wake(at))
     }
 
     /// Says whether a request may go now, and if so notes that it is in flight.

@@ -87,10 +87,11 @@ fn has_minor_level(line: &str, hits: &[Hit], first: Hit) -> bool {
         let key = line[..hit.at].trim_end_matches(['"', ':', '=', ' ']);
         ["level", "levelname", "severity"].iter().any(|name| key.ends_with(name))
     };
-    // These words are also common in paths, which are no levels. NCCL logs its errors as `NCCL WARN`.
-    let is_alone = |hit: &&Hit| {
-        !line[..hit.at].ends_with(['/', '.']) && !(line[..hit.at].ends_with("nccl ") && hit.role == Role::Warning)
-    };
+    // These words are also common in paths, which are no levels.
+    let is_in_path = |hit: &Hit| line[..hit.at].ends_with(['/', '.']);
+    // NCCL logs its errors as `NCCL WARN`.
+    let is_nccl_error = |hit: &Hit| hit.role == Role::Warning && line[..hit.at].ends_with("nccl ");
+    let is_alone = |hit: &&Hit| !is_in_path(hit) && !is_nccl_error(hit);
     let leading = || levels().filter(is_alone).filter(|hit| hit.at <= first.at).min_by_key(|hit| hit.at);
     levels().find(is_field).or_else(leading).is_some_and(is_minor)
 }

@@ -20,7 +20,7 @@ use retrial_core::{
 use tokio::{sync::oneshot, task::JoinHandle};
 
 use crate::{
-    backend::{Adoption, Backend, Event, Launch, Logs, Obstacle, PassingRefusal, Refusal, Reporter},
+    backend::{Adoption, Backend, Event, Launch, Logs, Obstacle, Refusal, Reporter, TransientRefusal},
     identity,
     plan::{Command, script_command},
     private, state,
@@ -140,7 +140,7 @@ impl Processes {
             ))
         };
         let busy = |message: String| {
-            Refusal::Passing(PassingRefusal { cause: Obstacle::Unavailable, message, retry_after: None })
+            Refusal::Transient(TransientRefusal { cause: Obstacle::Unavailable, message, retry_after: None })
         };
         let job = self.job(&launch).map_err(|cause| no_room(&cause))?;
         let idle = self.idle.lock().expect("the pool does not panic").pop();

@@ -165,8 +165,8 @@ fn start(job: &ProcessSpec) -> Result<RunningTask, Unstarted> {
         }
         Err(cause) => {
             let message = format!("cannot run `{program}`: {cause}");
-            let is_passing = matches!(Errno::from_io_error(&cause), Some(Errno::AGAIN | Errno::MFILE | Errno::NFILE));
-            Err(if is_passing { Unstarted::Busy(message) } else { Unstarted::Broken(message) })
+            let is_transient = matches!(Errno::from_io_error(&cause), Some(Errno::AGAIN | Errno::MFILE | Errno::NFILE));
+            Err(if is_transient { Unstarted::Busy(message) } else { Unstarted::Broken(message) })
         }
     }
 }

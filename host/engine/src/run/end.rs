@@ -58,7 +58,8 @@ impl Run<'_> {
         let (strategy, backend) = (self.settings.strategies[number].clone(), self.settings.backend.clone());
         self.chores.spawn(async move {
             let admits = |setup| backend.admits(Launch { setup, ..Launch::clone(&launch) });
-            let decided = admission::decide(&*strategy, &launch.group.strategy, &launch.name, case, admits).await;
+            let decided =
+                admission::ask_and_decide(&*strategy, &launch.group.strategy, &launch.name, case, admits).await;
             Ok(Some(Message::Decided { task, decided: Box::new(decided) }))
         });
     }

@@ -11,7 +11,7 @@ use retrial_core::{
 
 use super::{Message, OpenLaunch, Phase, Run, Stop};
 use crate::{
-    backend::{Event, Launch, PassingRefusal, Refusal, Reporter},
+    backend::{Event, Launch, Refusal, Reporter, TransientRefusal},
     identity,
     journal::{self, Fact},
 };
@@ -84,7 +84,7 @@ impl Run<'_> {
             Ok(()) if news.is_empty() => news.push(Event::Appeared),
             Ok(()) => {}
             Err(Refusal::Failed(failure)) => news.push(Event::Failed { failure, log_tail: None, setup: None }),
-            Err(Refusal::Passing(refusal)) => {
+            Err(Refusal::Transient(refusal)) => {
                 let open = self.open.get_mut(&task).expect("it was just replied to");
                 let pass = open.pass.as_mut().expect("a create has a pass");
                 self.gate.on_refused(Instant::now(), pass, open.launch.task(), refusal);
@@ -114,7 +114,7 @@ impl OpenLaunch {
         let message = match &refusal {
             _ if !self.launch.is_grown => return refusal,
             Refusal::Failed(failure) => failure.message.as_deref().unwrap_or_default(),
-            Refusal::Passing(PassingRefusal { cause: Obstacle::Quota, message, .. })
+            Refusal::Transient(TransientRefusal { cause: Obstacle::Quota, message, .. })
                 if self.since.elapsed() > room::BUSY_WAIT =>
             {
                 message

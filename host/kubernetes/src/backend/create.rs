@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use retrial_engine::backend::{Launch, Obstacle, PassingRefusal, Refusal, Reporter};
+use retrial_engine::backend::{Launch, Obstacle, Refusal, Reporter, TransientRefusal};
 use tokio::time::timeout;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     create::Creation,
     pod,
-    refusal::{never, passing},
+    refusal::{never, transient},
 };
 
 /// How long a create waits for the first list, which may show that its pod is there already.
@@ -23,7 +23,7 @@ pub(super) async fn request(registry: &Arc<Registry>, launch: &Launch, reporter:
     timeout(FIRST_LIST_TIME, registry.listed.subscribe().wait_for(|listed| *listed)).await.ok();
     follower::start(registry, launch, reporter);
     let Some(before) = registry.existence(name) else {
-        return Err(passing(Obstacle::Unavailable, "an earlier pod of its name is being removed".into()));
+        return Err(transient(Obstacle::Unavailable, "an earlier pod of its name is being removed".into()));
     };
     let creation = match before {
         // If someone has deleted the pod since, a second create would run the launch again.
@@ -58,7 +58,7 @@ pub(super) async fn request(registry: &Arc<Registry>, launch: &Launch, reporter:
         Creation::Unreadable(fault) => {
             registry.set_existence(name, Existence::Contested);
             let message = format!("its pod exists, but cannot be read: {fault}");
-            Refusal::Passing(PassingRefusal { cause: Obstacle::NoReply, message, retry_after: fault.retry_after() })
+            Refusal::Transient(TransientRefusal { cause: Obstacle::NoReply, message, retry_after: fault.retry_after() })
         }
         Creation::Refused(refusal, fault) => {
             if !fault.may_have_landed() {

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cluster::Retries,
-    observe::{Observation, Rules, Verdict, task_container},
+    observe::{Observation, PodRules, Verdict, task_container},
     pod::{self, named_container},
     read::{instant_of, read},
 };
@@ -22,7 +22,7 @@ struct Follower {
     pod: RunPod,
     launch: Launch,
     reporter: Reporter,
-    rules: Rules,
+    rules: PodRules,
     /// What the engine was last told. None until the pod has appeared.
     reported: Option<Observation>,
     has_ended: bool,
@@ -35,10 +35,10 @@ struct Follower {
 pub(super) fn start(registry: &Arc<Registry>, launch: &Launch, reporter: Reporter) {
     let Some(mailbox) = registry.add_launch(&launch.name) else { return };
     let group = &launch.group;
-    let rules = Rules {
+    let rules = PodRules {
         container: named_container(group).map(str::to_owned),
         is_grown: launch.is_grown,
-        ..Rules::with_timeouts(group.timeouts)
+        ..PodRules::with_timeouts(group.timeouts)
     };
     let stop_seconds = group.pod.as_ref().and_then(|pod| pod["spec"]["terminationGracePeriodSeconds"].as_u64());
     let follower = Follower {

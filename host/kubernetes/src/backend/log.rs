@@ -119,7 +119,7 @@ impl PodLog {
                 Err(error) => Err(error),
             };
             match copied {
-                Err(error) if error.is_passing() => sleep(retries.after(&error).min(LAG)).await,
+                Err(error) if error.is_transient() => sleep(retries.after(&error).min(LAG)).await,
                 _ => return,
             }
         }

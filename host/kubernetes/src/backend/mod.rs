@@ -78,7 +78,7 @@ impl Pods {
         let mut retries = Retries::default();
         loop {
             match self.registry.cluster.get::<ObjectList<Pod>>(&path).await {
-                Err(error) if error.is_passing() && retries.failing_for() < STUCK_AFTER => {
+                Err(error) if error.is_transient() && retries.failing_for() < STUCK_AFTER => {
                     sleep(retries.after(&error).min(STUCK_AFTER / 4)).await;
                 }
                 listed => return Ok(listed?.items),

@@ -86,7 +86,7 @@ impl RunPod {
         let mut retries = Retries::default();
         while may_exist && self.tracker.last().is_none() {
             match self.read().await {
-                Err(error) if error.is_passing() => self.pause(&mut retries, &error).await,
+                Err(error) if error.is_transient() => self.pause(&mut retries, &error).await,
                 _ => break,
             }
         }
@@ -144,7 +144,7 @@ impl RunPod {
                     self.pause(&mut retries, &error).await;
                     self.read().await.ok();
                 }
-                Err(error) if error.is_passing() => self.pause(&mut retries, &error).await,
+                Err(error) if error.is_transient() => self.pause(&mut retries, &error).await,
                 Err(error) => return Err(error),
             }
         }
@@ -204,7 +204,7 @@ impl RunPod {
         while let Some(pod) = self.tracker.present().filter(|_| !self.log_settled).cloned() {
             let start = Instant::now();
             let error = match self.log.fetch(&container).await {
-                Err(error) if error.is_passing() => error,
+                Err(error) if error.is_transient() => error,
                 // A container that never started has no log, and says so with a 400.
                 Ok(()) | Err(_) => {
                     let is_over = statuses(&pod).any(|status| status.name == container && is_terminated(status));

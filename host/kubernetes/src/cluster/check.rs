@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use retrial_core::text::printable;
 use retrial_engine::{
-    backend::{Launch, Obstacle, PassingRefusal, Refusal},
+    backend::{Launch, Obstacle, Refusal, TransientRefusal},
     plan::{Group, Plan},
 };
 use serde_json::Value;
@@ -18,7 +18,7 @@ use crate::{
 
 /// The name of the pod, and of its run, in a dry run.
 const TRIAL: &str = "retrial-check";
-/// Dry runs pass through no backoff, so they stop after this many passing refusals.
+/// Dry runs pass through no backoff, so they stop after this many transient refusals.
 const MOST_REFUSALS: u32 = 3;
 
 impl Cluster {
@@ -92,7 +92,7 @@ impl Cluster {
                         None => Ok(Some(format!("the cluster is likely to refuse task `{task}`: {why}"))),
                     };
                 }
-                Sorted::Refused(Refusal::Passing(PassingRefusal { cause, message, .. })) => {
+                Sorted::Refused(Refusal::Transient(TransientRefusal { cause, message, .. })) => {
                     let pause = retries.after(&error);
                     if retries.count() == MOST_REFUSALS || pause.as_secs() > 5 {
                         return Ok(Some(format!("not every `pod` was checked in advance: {message}")));

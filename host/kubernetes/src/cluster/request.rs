@@ -174,7 +174,7 @@ impl Retries {
         let (mut retries, start) = (Self::default(), Instant::now());
         loop {
             let error = match request().await {
-                Err(error) if error.is_passing() => error,
+                Err(error) if error.is_transient() => error,
                 result => return result,
             };
             let tries =

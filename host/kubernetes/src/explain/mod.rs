@@ -10,7 +10,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use crate::{
-    observe::{self, Observation, Rules},
+    observe::{self, Observation, PodRules},
     pod::{ATTEMPT_ANNOTATION, TASK_ANNOTATION, setup_of, status::statuses},
     tracker::events::relevant,
 };
@@ -57,7 +57,7 @@ impl Snapshot {
     }
 
     /// Classifies the newest state of a pod that is being followed.
-    pub fn after(previous: &Observation, pod: &Value, now: Timestamp, rules: &Rules) -> Result<Self, Error> {
+    pub fn after(previous: &Observation, pod: &Value, now: Timestamp, rules: &PodRules) -> Result<Self, Error> {
         Self::judged(pod, rules.container.as_deref(), |pod| observe::observe(previous, pod, now, rules))
     }
 
@@ -99,7 +99,7 @@ impl Snapshot {
     }
 
     /// Takes in that the pod is gone.
-    pub fn vanish(&mut self, now: Timestamp, rules: &Rules) {
+    pub fn vanish(&mut self, now: Timestamp, rules: &PodRules) {
         self.observation = observe::vanished(&self.observation, Some(&self.pod), now, rules);
     }
 

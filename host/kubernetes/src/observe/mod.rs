@@ -42,7 +42,7 @@ pub const DEFAULT_CONTAINER_ANNOTATION: &str = "kubectl.kubernetes.io/default-co
 /// Which container to judge by, and how long to wait for what.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Rules {
+pub struct PodRules {
     /// The task's container, if the user named it.
     pub container: Option<String>,
     /// How long a cause that someone might mend, such as a missing Secret, may last.
@@ -56,14 +56,14 @@ pub struct Rules {
     pub is_grown: bool,
 }
 
-impl Rules {
+impl PodRules {
     #[doc(hidden)]
     pub fn with_timeouts(Timeouts { max_submit_await, start_timeout, grace }: Timeouts) -> Self {
         Self { container: None, grace, start_timeout, max_submit_await, is_grown: false }
     }
 }
 
-impl Default for Rules {
+impl Default for PodRules {
     fn default() -> Self {
         Self::with_timeouts(Timeouts::default())
     }
@@ -100,7 +100,7 @@ pub struct Observation {
 
 /// Takes in a pod's newest state. A verdict, once given, never changes.
 #[must_use]
-pub fn observe(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
+pub fn observe(previous: &Observation, pod: &Pod, now: Timestamp, rules: &PodRules) -> Observation {
     if previous.is_of_another_pod_than(pod) {
         return vanished(previous, None, now, rules);
     }
@@ -108,7 +108,7 @@ pub fn observe(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules)
 }
 
 /// As [`observe`], for a state from a watch. That may be behind, or replay old states, so no timer runs out by it.
-pub(crate) fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp, rules: &Rules) -> Observation {
+pub(crate) fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp, rules: &PodRules) -> Observation {
     let next = observe(previous, pod, now, rules);
     match previous.deadline.filter(|end| *end <= now && next.verdict.is_some()) {
         Some(deadline) => observe(previous, pod, deadline - Duration::from_millis(1), rules),
@@ -118,7 +118,7 @@ pub(crate) fn observe_watched(previous: &Observation, pod: &Pod, now: Timestamp,
 
 /// Takes in that the pod is gone, with its last state if that is known. Always gives a verdict.
 #[must_use]
-pub fn vanished(previous: &Observation, last: Option<&Pod>, now: Timestamp, rules: &Rules) -> Observation {
+pub fn vanished(previous: &Observation, last: Option<&Pod>, now: Timestamp, rules: &PodRules) -> Observation {
     let mut next = previous.clone();
     if next.verdict.is_some() {
         return next;
@@ -141,7 +141,7 @@ pub fn vanished(previous: &Observation, last: Option<&Pod>, now: Timestamp, rule
 /// recover by itself has no verdict.
 #[must_use]
 pub fn snapshot(pod: &Pod, container: Option<&str>, now: Timestamp) -> Observation {
-    let rules = Rules { container: container.map(str::to_owned), ..Rules::default() };
+    let rules = PodRules { container: container.map(str::to_owned), ..PodRules::default() };
     Observation::default().after(pod, Timers::stopped(now), &rules)
 }
 
@@ -152,7 +152,7 @@ pub(crate) fn snapshot_with(
     events: &[(String, String)],
     now: Timestamp,
 ) -> Observation {
-    let rules = Rules { container: container.map(str::to_owned), ..Rules::default() };
+    let rules = PodRules { container: container.map(str::to_owned), ..PodRules::default() };
     snapshot(pod, container, now).with_events(pod, events, now, &rules).after(pod, Timers::stopped(now), &rules)
 }
 
@@ -197,7 +197,7 @@ impl Observation {
     }
 
     /// Takes in the reason and the message of each of the pod's Events, oldest first.
-    pub(crate) fn with_events(&self, pod: &Pod, events: &[(String, String)], now: Timestamp, rules: &Rules) -> Self {
+    pub(crate) fn with_events(&self, pod: &Pod, events: &[(String, String)], now: Timestamp, rules: &PodRules) -> Self {
         events.iter().fold(self.clone(), |before, (reason, message)| match reason.as_str() {
             "Evicted" => before.with_eviction(pod, message, rules),
             _ => before.with_event(reason, message, now),
@@ -212,7 +212,7 @@ impl Observation {
     }
 
     /// Takes in an `Evicted` Event. If the task then exits with 0, nothing else shows that it passed a storage limit.
-    fn with_eviction(&self, pod: &Pod, message: &str, rules: &Rules) -> Self {
+    fn with_eviction(&self, pod: &Pod, message: &str, rules: &PodRules) -> Self {
         let (mut next, view) = (self.clone(), View::new(pod, rules.container.as_deref()));
         if let (Some(Verdict::Succeeded { .. }), Some(failure)) = (&self.verdict, disruption::over_disk(&view, message))
         {
@@ -231,7 +231,7 @@ impl Observation {
         matches!((&self.uid, &pod.metadata.uid), (Some(ours), Some(theirs)) if ours != theirs)
     }
 
-    fn after(&self, pod: &Pod, mut timers: Timers, rules: &Rules) -> Self {
+    fn after(&self, pod: &Pod, mut timers: Timers, rules: &PodRules) -> Self {
         let mut next = self.clone();
         if next.verdict.is_some() {
             return next;

@@ -12,7 +12,7 @@ use retrial_core::{
     reason,
     units::quantity,
 };
-use retrial_engine::backend::{Obstacle, PassingRefusal, Refusal};
+use retrial_engine::backend::{Obstacle, Refusal, TransientRefusal};
 
 use crate::request_error::{Rejection, RequestError};
 
@@ -45,12 +45,12 @@ impl Sorter {
             }
             RequestError::Rejected(rejection) => self.sort_rejection(rejection, now),
             RequestError::Unreachable(why) => {
-                passing(Obstacle::Unavailable, format!("cannot reach the cluster: {why}"))
+                transient(Obstacle::Unavailable, format!("cannot reach the cluster: {why}"))
             }
             RequestError::NoCredentials(why) => {
-                passing(Obstacle::Unavailable, format!("cannot get credentials: {why}"))
+                transient(Obstacle::Unavailable, format!("cannot get credentials: {why}"))
             }
-            RequestError::NoReply(why) => passing(Obstacle::NoReply, format!("no reply from the cluster: {why}")),
+            RequestError::NoReply(why) => transient(Obstacle::NoReply, format!("no reply from the cluster: {why}")),
         })
     }
 
@@ -58,7 +58,7 @@ impl Sorter {
         let message = without_pod_name(&rejection.message);
         let says = |words: &str| message.contains(words);
         let retry_after = rejection.retry_after;
-        let wait = |cause| Refusal::Passing(PassingRefusal { cause, message: message.to_owned(), retry_after });
+        let wait = |cause| Refusal::Transient(TransientRefusal { cause, message: message.to_owned(), retry_after });
         let stop = |cure: &str| Refusal::Fatal(format!("the cluster takes no more pods: {message}. {cure}"));
         match rejection.code {
             429 => wait(Obstacle::Throttled),
@@ -99,8 +99,8 @@ pub(crate) fn never(message: &str) -> Refusal {
 }
 
 /// A refusal whose cause will pass.
-pub(crate) fn passing(cause: Obstacle, message: String) -> Refusal {
-    Refusal::Passing(PassingRefusal { cause, message, retry_after: None })
+pub(crate) fn transient(cause: Obstacle, message: String) -> Refusal {
+    Refusal::Transient(TransientRefusal { cause, message, retry_after: None })
 }
 
 /// Without the pod's name, one cause reads the same for every task.

@@ -11,7 +11,7 @@ fn forbidden(pod: &str, cause: &str) -> RequestError {
 fn kind(sorted: Sorted) -> String {
     match sorted {
         Sorted::Exists => "exists".into(),
-        Sorted::Refused(Refusal::Passing(PassingRefusal { cause, .. })) => format!("{cause:?}"),
+        Sorted::Refused(Refusal::Transient(TransientRefusal { cause, .. })) => format!("{cause:?}"),
         Sorted::Refused(Refusal::Fatal(_)) => "fatal".into(),
         Sorted::Refused(Refusal::Failed(failure)) => {
             assert_eq!((failure.class, failure.reason.as_deref()), (Class::Configuration, Some("CreateRefused")));
@@ -90,7 +90,7 @@ fn a_missing_service_account_is_waited_for_briefly_and_once_for_all_pods() {
 #[test]
 fn the_wait_that_the_server_asks_for_is_passed_on() {
     let rejection = Rejection::read(429, Some("4"), b"later", jiff::Timestamp::UNIX_EPOCH);
-    let expected = Refusal::Passing(PassingRefusal {
+    let expected = Refusal::Transient(TransientRefusal {
         cause: Obstacle::Throttled,
         message: "429 Too Many Requests: later".into(),
         retry_after: Some(Duration::from_secs(4)),

@@ -77,7 +77,7 @@ impl EventReads {
         if self.doubts_the_success() && self.due.is_some_and(|due| asked_at < due) {
             return None;
         }
-        self.is_forbidden = listed.as_ref().is_err_and(|error| !error.is_passing());
+        self.is_forbidden = listed.as_ref().is_err_and(|error| !error.is_transient());
         (self.due, self.reads) = (None, self.reads.saturating_add(1));
         if self.doubts_the_success() {
             let is_all = |events: &Vec<Event>| !may_lack_an_eviction(events) || self.reads >= READS_OF_A_LATE_KUBELET;

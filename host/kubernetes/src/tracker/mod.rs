@@ -20,7 +20,7 @@ use retrial_core::{
 
 use self::events::EventReads;
 use crate::{
-    observe::{Observation, Rules, Verdict, observe, observe_watched, vanished},
+    observe::{Observation, PodRules, Verdict, observe, observe_watched, vanished},
     request_error::RequestError,
 };
 
@@ -31,7 +31,7 @@ pub struct Tracker {
     presence: Presence,
     /// Whether anything has changed since the last call of `observe`.
     has_news: bool,
-    rules: Rules,
+    rules: PodRules,
     observation: Observation,
     events: EventReads,
     /// When the create was accepted and how long the watch has to show the pod, until it does.
@@ -120,7 +120,7 @@ impl Tracker {
     }
 
     /// Classifies the newest state if it or the rules have changed, and says whether they had.
-    pub fn observe(&mut self, rules: &Rules, now: Timestamp) -> bool {
+    pub fn observe(&mut self, rules: &PodRules, now: Timestamp) -> bool {
         if !std::mem::take(&mut self.has_news) && self.rules == *rules {
             return false;
         }

@@ -23,7 +23,7 @@ fn placed(phase: &str, state: Value) -> Arc<Pod> {
 
 fn watch(tracker: &mut Tracker, pod: &Arc<Pod>, second: i64) {
     tracker.see_watched(pod.clone());
-    tracker.observe(&Rules::default(), at(second));
+    tracker.observe(&PodRules::default(), at(second));
 }
 
 /// Answers the request as a server would that has this pod and these Events.

@@ -123,6 +123,7 @@ pub(super) fn plan(input: &PlanInput) -> JobPlan {
     plan
 }
 
+/// The next write for one pod. In general its outcome is recorded, then the status counts it, then it is released.
 fn step(
     input: &PlanInput,
     tally: &Tally,
@@ -133,11 +134,12 @@ fn step(
 ) -> Option<PodStep> {
     // No pod is stopped for an ending that a failed write could still undo.
     let stopping = ending.filter(|ending| input.job.target().is_some() && ending.stops(pod));
-    let is_entered = tally.was_entered(pod);
+    let is_in_status = tally.is_in_stored_status(pod);
     if must_be_deleted(pod) {
         return Some(PodStep::Delete);
     }
     match &pod.state {
+        // The Job has more pods than it should, as after a suspension.
         PodState::Live if pod.is_active() && surplus.contains(pod.uid.as_str()) => {
             Some(if pod.has_finalizer && pod.has_standing && tally.has_work_for(pod) {
                 PodStep::SetAside
@@ -145,30 +147,35 @@ fn step(
                 PodStep::Withdraw
             })
         }
-        PodState::Live if pod.is_active() && stopping.is_some_and(|ending| is_entered || !ending.counts(pod)) => {
+        // The Job is ending. A pod that counts as failed for that is stopped once the status has it.
+        PodState::Live if pod.is_active() && stopping.is_some_and(|ending| is_in_status || !ending.counts(pod)) => {
             Some(PodStep::Withdraw)
         }
         PodState::Live => {
-            (pod.has_finalizer && (is_entered || (pod.deleted && stopping.is_some()))).then_some(PodStep::Release)
+            (pod.has_finalizer && (is_in_status || (pod.deleted && stopping.is_some()))).then_some(PodStep::Release)
         }
         PodState::Lingering => Some(PodStep::Halt),
         _ if !pod.has_finalizer => None,
-        PodState::Undecided(decided) => {
-            let is_moot = is_entered || tally.is_moot(pod) || (stopping.is_some() && !decided.counts);
+        // The strategy is asked, unless its answer could change nothing.
+        PodState::Undecided(provisional) => {
+            let is_moot = is_in_status || tally.is_moot(pod) || (stopping.is_some() && !provisional.counts);
             match (is_moot, pod.has_ended() || pod.deleted) {
                 (true, true) => Some(PodStep::Release),
                 (true, false) => Some(PodStep::Withdraw),
                 (false, _) => (!ending.is_some_and(|ending| ending.stops(pod))).then_some(PodStep::Decide),
             }
         }
+        // The pod is the only record of its decision, so it keeps the finalizer. If that lasts, a mark lets the status count it.
         PodState::Failed(decided) if tally.must_keep(input, pod, decided) => {
             let slot = pod.pod_id.slot;
             let is_next = launches.iter().any(|launch| launch.pod_id.slot == slot) || input.creating.contains(&slot);
             let waits = input.is_held_up || !is_next;
-            (is_entered && !pod.counted && waits && ending.is_none()).then_some(PodStep::MarkCounted)
+            (is_in_status && !pod.counted && waits && ending.is_none()).then_some(PodStep::MarkCounted)
         }
-        PodState::Failed(decided) => (is_entered || !decided.counts || tally.is_stray(pod)).then_some(PodStep::Release),
-        PodState::Succeeded => (is_entered || tally.is_moot(pod)).then_some(PodStep::Release),
+        PodState::Failed(decided) => {
+            (is_in_status || !decided.counts || tally.is_stray(pod)).then_some(PodStep::Release)
+        }
+        PodState::Succeeded => (is_in_status || tally.is_moot(pod)).then_some(PodStep::Release),
         PodState::Withdrawn => {
             let must_stay = input.job.target().is_none() && tally.has_work_for(pod) && input.awaits_replacement(pod);
             (!must_stay).then_some(PodStep::Release)

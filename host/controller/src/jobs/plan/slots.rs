@@ -36,8 +36,8 @@ pub(super) fn of<'a>(input: &PlanInput<'a>, tally: &Tally) -> Slots<'a> {
     let mut chosen = Slots { surplus: surplus(input, tally, room), ..Slots::default() };
 
     // A pod that is made now would be stopped at once, and count as one more failure.
-    let undecided =
-        input.count(|pod| pod.has_finalizer && matches!(&pod.state, PodState::Undecided(decided) if decided.counts));
+    let undecided = input
+        .count(|pod| pod.has_finalizer && matches!(&pod.state, PodState::Undecided(provisional) if provisional.counts));
     if job.is_over_backoff_limit(tally.failed + undecided) {
         return chosen;
     }

@@ -119,7 +119,7 @@ impl<'a> Tally<'a> {
             .pods
             .iter()
             .copied()
-            .filter(|pod| pod.has_finalizer && !self.was_entered(pod) && !self.is_stray(pod))
+            .filter(|pod| pod.has_finalizer && !self.is_in_stored_status(pod) && !self.is_stray(pod))
             .collect()
     }
 
@@ -143,11 +143,11 @@ impl<'a> Tally<'a> {
                     decided.counts && !self.must_keep(input, pod, decided)
                 }
                 PodState::Failed(decided) => decided.counts,
-                PodState::Undecided(decided) if stops(pod) && !self.is_moot(pod) => {
-                    if decided.action == Action::Ignore {
+                PodState::Undecided(provisional) if stops(pod) && !self.is_moot(pod) => {
+                    if provisional.action == Action::Ignore {
                         self.give_up(input, pod);
                     }
-                    decided.counts
+                    provisional.counts
                 }
                 PodState::Live => stops(pod) && counts(pod),
                 _ => false,
@@ -163,7 +163,7 @@ impl<'a> Tally<'a> {
     }
 
     /// Whether the stored status has the pod.
-    pub(super) fn was_entered(&self, pod: &PodSummary) -> bool {
+    pub(super) fn is_in_stored_status(&self, pod: &PodSummary) -> bool {
         pod.counted || self.stored.uncounted.contains(pod.uid.as_str())
     }
 

@@ -92,8 +92,8 @@ impl World {
     fn take(&mut self, uid: &str, step: PodStep) {
         let pod = self.pods.iter_mut().find(|pod| pod.uid == uid).unwrap();
         match (step, pod.state.clone()) {
-            (PodStep::Decide, PodState::Undecided(decided)) => {
-                pod.state = PodState::Failed(Box::new(StoredDecision { action: self.action, ..*decided }));
+            (PodStep::Decide, PodState::Undecided(provisional)) => {
+                pod.state = PodState::Failed(Box::new(StoredDecision { action: self.action, ..*provisional }));
             }
             (PodStep::MarkCounted, _) => pod.counted = true,
             (PodStep::Release, _) => pod.has_finalizer = false,

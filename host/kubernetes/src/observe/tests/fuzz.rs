@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     explain::Snapshot,
-    observe::{Observation, Rules, Verdict},
+    observe::{Observation, PodRules, Verdict},
 };
 
 #[test]
@@ -17,7 +17,7 @@ fn any_pod_is_refused_or_judged_and_no_later_state_changes_its_verdict() {
     files.sort();
     let pods = files.iter().map(|file| serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap());
 
-    let (rules, now, mut earlier) = (Rules::default(), Timestamp::UNIX_EPOCH, Value::Null);
+    let (rules, now, mut earlier) = (PodRules::default(), Timestamp::UNIX_EPOCH, Value::Null);
     retrial_fuzz::trees(pods.collect(), |pod| {
         let Ok(alone) = Snapshot::of(pod, None) else { return false };
         if let Some(Verdict::Failed(failure)) = alone.observation.verdict() {

@@ -15,7 +15,7 @@ fn creating() -> Draft {
 }
 
 /// The pod that shows the message, and the verdicts on it at once and after the grace.
-fn seen(reason: &str, message: &str, rules: &Rules) -> [Observation; 2] {
+fn seen(reason: &str, message: &str, rules: &PodRules) -> [Observation; 2] {
     let (pod, is_event) = match reason {
         "FailedMount" | "FailedCreatePodSandBox" => (creating(), true),
         "Unschedulable" => (pod("Pending").unscheduled(reason, message), false),
@@ -31,7 +31,7 @@ fn seen(reason: &str, message: &str, rules: &Rules) -> [Observation; 2] {
 fn each_message_is_waited_out_or_fails_as_its_fault_says() {
     for [reason, fault, _, message] in samples() {
         println!("{reason}: {message}");
-        let [first, later] = seen(reason, message, &Rules::default());
+        let [first, later] = seen(reason, message, &PodRules::default());
         let expected = match (fault, reason) {
             ("platform", _) => "pending".to_owned(),
             ("memory", _) => "application OOMKilled memory".to_owned(),
@@ -60,7 +60,7 @@ fn a_start_error_is_read_like_a_create_error() {
 
 #[test]
 fn with_no_limit_on_the_grace_no_message_ends_a_wait() {
-    let patient = Rules { grace: retrial_core::units::duration::LONGEST, ..Rules::default() };
+    let patient = PodRules { grace: retrial_core::units::duration::LONGEST, ..PodRules::default() };
     for [reason, _, _, message] in samples() {
         assert_eq!(seen(reason, message, &patient)[1].verdict(), None, "{message}");
     }
@@ -106,7 +106,7 @@ fn a_pod_that_grew_past_fargates_largest_size_is_too_large_at_once() {
     let refused = pod("Pending").unscheduled("POD_CPU_MEM_EXCEEDS_MAX_FARGATE_SIZE", message);
     follow(&[(0, &refused)]).is("configuration Unschedulable").says("Fargate");
     for grace in [Duration::from_secs(30), retrial_core::units::duration::LONGEST] {
-        let grown = Rules { is_grown: true, grace, ..Rules::default() };
+        let grown = PodRules { is_grown: true, grace, ..PodRules::default() };
         follow_by(&grown, &[(0, &refused)]).is("infrastructure TooLarge").says("Fargate");
     }
 }

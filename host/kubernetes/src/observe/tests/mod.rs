@@ -111,20 +111,20 @@ fn lost() -> Value {
 
 /// Observes each state at its second, under the default rules.
 fn follow(states: &[(i64, &Draft)]) -> Observation {
-    follow_by(&Rules::default(), states)
+    follow_by(&PodRules::default(), states)
 }
 
-fn follow_by(rules: &Rules, states: &[(i64, &Draft)]) -> Observation {
+fn follow_by(rules: &PodRules, states: &[(i64, &Draft)]) -> Observation {
     states.iter().fold(Observation::default(), |seen, (second, pod)| observe(&seen, &pod.built(), at(*second), rules))
 }
 
 impl Observation {
     fn then(&self, second: i64, pod: &Draft) -> Self {
-        observe(self, &pod.built(), at(second), &Rules::default())
+        observe(self, &pod.built(), at(second), &PodRules::default())
     }
 
     fn gone(&self, last: Option<&Draft>) -> Self {
-        vanished(self, last.map(Draft::built).as_ref(), at(1000), &Rules::default())
+        vanished(self, last.map(Draft::built).as_ref(), at(1000), &PodRules::default())
     }
 
     #[track_caller]

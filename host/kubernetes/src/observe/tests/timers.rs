@@ -58,7 +58,7 @@ fn the_start_timeout_covers_each_of_the_pods_own_containers() {
 fn waiting_for_a_node_is_no_failure_without_a_limit() {
     let full = pod("Pending").unscheduled("Unschedulable", "0/4 nodes are available: 4 Insufficient cpu.");
     assert_eq!(follow(&[(0, &full), (1_000_000, &full)]).is("pending").says("Insufficient cpu").deadline(), None);
-    let rules = Rules { max_submit_await: Some(Duration::from_secs(60)), ..Rules::default() };
+    let rules = PodRules { max_submit_await: Some(Duration::from_secs(60)), ..PodRules::default() };
     follow_by(&rules, &[(0, &full), (59, &full)]).waits_until(60);
     follow_by(&rules, &[(0, &full), (60, &full)]).is("infrastructure Unschedulable").says("Insufficient cpu");
     let gated =
@@ -95,7 +95,7 @@ fn a_deleted_pod_is_given_its_grace_period_and_a_margin_to_report() {
 
 #[test]
 fn a_wait_beyond_the_calendar_never_ends() {
-    let rules = Rules { start_timeout: Duration::MAX, ..Rules::default() };
+    let rules = PodRules { start_timeout: Duration::MAX, ..PodRules::default() };
     assert_eq!(follow_by(&rules, &[(0, &creating())]).is("pending").deadline(), None);
     follow(&[(0, &pod("Running").deleted(0, 0).set(&["metadata", "deletionGracePeriodSeconds"], i64::MAX))])
         .is("pending");
@@ -144,7 +144,7 @@ fn a_grown_pod_waits_five_minutes_for_an_autoscaler_and_an_hour_for_a_busy_node(
         "0/3 nodes are available: 1 No preemption victims found for incoming pod, 2 Preemption is not helpful for scheduling",
     );
     let untold = said("not eligible due to preemptionPolicy=Never");
-    let grown = Rules { is_grown: true, ..Rules::default() };
+    let grown = PodRules { is_grown: true, ..PodRules::default() };
     for (pod, wait) in [(&too_small, 300), (&busy, 3600), (&untold, 3600)] {
         follow_by(&grown, &[(0, pod), (wait - 1, pod)]).waits_until(wait);
         follow_by(&grown, &[(0, pod), (wait, pod)]).is("infrastructure TooLarge").says("Insufficient memory");
@@ -159,7 +159,7 @@ fn a_grown_pod_that_exceeds_the_node_it_names_is_too_large() {
             format!("Node didn't have enough resource: memory, requested: {requested}, used: 5, capacity: 10");
         pod("Failed").set(&["status", "reason"], "OutOfmemory").set(&["status", "message"], message)
     };
-    let grown = Rules { is_grown: true, ..Rules::default() };
+    let grown = PodRules { is_grown: true, ..PodRules::default() };
     follow_by(&grown, &[(0, &refused(11))]).is("infrastructure TooLarge");
     follow_by(&grown, &[(0, &refused(10))]).is("infrastructure OutOfmemory");
     follow(&[(0, &refused(11))]).is("infrastructure OutOfmemory");
@@ -167,7 +167,7 @@ fn a_grown_pod_that_exceeds_the_node_it_names_is_too_large() {
 
 #[test]
 fn with_no_limit_on_the_grace_only_a_name_that_is_none_is_given_up_on() {
-    let patient = Rules { grace: retrial_core::units::duration::LONGEST, ..Rules::default() };
+    let patient = PodRules { grace: retrial_core::units::duration::LONGEST, ..PodRules::default() };
     let waits = |reason| pod("Pending").main(waiting(reason, "not found"));
     for reason in ["ErrImagePull", "ErrImageNeverPull", "CreateContainerConfigError"] {
         follow_by(&patient, &[(0, &waits(reason)), (800, &waits(reason))]).is("pending").says(reason);

@@ -11,7 +11,7 @@ use retrial_core::{
 
 use self::cause::{Cause, ERR_IMAGE_PULL, Outlook};
 use super::{
-    Rules,
+    PodRules,
     container::{Container, Role},
     messages::scheduler,
     timers::Timers,
@@ -71,7 +71,7 @@ fn is_misnamed(failure: &Failure) -> bool {
 }
 
 /// The failure of a grown pod that no node will ever hold. The task is not at fault, since it can go back in size.
-fn outgrew_the_platform(view: &View, rules: &Rules) -> Option<Failure> {
+fn outgrew_the_platform(view: &View, rules: &PodRules) -> Option<Failure> {
     let message = view.condition("PodScheduled", false)?.message.as_deref()?;
     (rules.is_grown && scheduler::exceeds_the_platform(message))
         .then(|| Failure::new(Class::Infrastructure, reason::TOO_LARGE).saying(message))
@@ -117,7 +117,7 @@ impl Startup {
             _ => Some((cause, now)),
         };
         let (_, since) = self.event.as_ref().filter(|(cause, _)| cause.is_mendable())?;
-        since.checked_add(self.grace.unwrap_or_else(|| Rules::default().grace)).ok()
+        since.checked_add(self.grace.unwrap_or_else(|| PodRules::default().grace)).ok()
     }
 
     pub(super) fn forget_event(&mut self) {
@@ -125,7 +125,7 @@ impl Startup {
     }
 
     /// Takes in a pod that has not ended, and gives its failure if it is not worth waiting for.
-    pub(super) fn follow(&mut self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+    pub(super) fn follow(&mut self, view: &View, timers: &mut Timers, rules: &PodRules) -> Option<Failure> {
         self.take_note(view, timers.now(), rules);
         let causes = self.causes(view);
         self.why_by_status = causes.first().map(|cause| cause.why.clone());
@@ -138,7 +138,7 @@ impl Startup {
             .or_else(|| self.timeout(view, timers, rules))
     }
 
-    fn take_note(&mut self, view: &View, now: Timestamp, rules: &Rules) {
+    fn take_note(&mut self, view: &View, now: Timestamp, rules: &PodRules) {
         self.grace = Some(rules.grace);
         self.is_done |= view.task().is_some() && view.own().all(Container::ran);
         let mut progress = StartupStage::of(view);
@@ -168,7 +168,7 @@ impl Startup {
         of_containers.chain(Cause::of_pod(view)).collect()
     }
 
-    fn lasting_cause(&mut self, causes: Vec<Cause>, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+    fn lasting_cause(&mut self, causes: Vec<Cause>, timers: &mut Timers, rules: &PodRules) -> Option<Failure> {
         let earlier = std::mem::take(&mut self.graces);
         for cause in causes {
             match cause.outlook {
@@ -192,7 +192,7 @@ impl Startup {
     }
 
     /// The failure of a grown pod that has waited long enough for a node.
-    fn too_large(&self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+    fn too_large(&self, view: &View, timers: &mut Timers, rules: &PodRules) -> Option<Failure> {
         let seen = self.unscheduled_since.filter(|_| rules.is_grown)?;
         let said = view.condition("PodScheduled", false);
         let message = said.and_then(|said| said.message.as_deref()).unwrap_or_default();
@@ -205,10 +205,10 @@ impl Startup {
         })
     }
 
-    fn timeout(&mut self, view: &View, timers: &mut Timers, rules: &Rules) -> Option<Failure> {
+    fn timeout(&mut self, view: &View, timers: &mut Timers, rules: &PodRules) -> Option<Failure> {
         let (name, what, since, limit) = if let Some(since) = self.unscheduled_since {
             let scheduler = view.spec().and_then(|spec| spec.scheduler_name.as_deref()).unwrap_or("default-scheduler");
-            if self.why_by_status.is_none() && timers.is_over(since, rules.grace.min(Rules::default().grace)) {
+            if self.why_by_status.is_none() && timers.is_over(since, rules.grace.min(PodRules::default().grace)) {
                 self.why_by_status = Some(format!("the scheduler `{scheduler}` has said nothing of the pod"));
             }
             (reason::UNSCHEDULABLE, "found no node within maxSubmitAwait", since, rules.max_submit_await?)

@@ -80,7 +80,7 @@ impl Account {
 
     fn failure(&mut self, pod: &Snapshot, case: &Case) {
         let (failure, had) = (&case.failure, &case.standing.setup.resources);
-        self.row("Fault", [format!("{} ({})", failure.class.name(), whose_fault(failure))]);
+        self.row("Class", [format!("{} ({})", failure.class.name(), whose_fault(failure))]);
         self.row("Cause", failure.cause.map(Cause::name).into_iter().chain(case.cause_line.as_deref()));
         self.row("Message", &failure.message);
         self.row("Exit status", failure.exit_status.map(|status| status.to_string()));
