@@ -117,6 +117,10 @@ pub(super) fn cleaned(line: &str) -> Cow<'_, str> {
         let after_code = |part| str::split_once(part, |c: char| c.is_ascii_alphabetic()).map_or("", |(_, text)| text);
         line = parts.fold(first, |text, part| text + after_code(part)).into();
     }
+    // A log that was copied from a web page has no-break spaces.
+    if line.contains('\u{a0}') {
+        line = line.replace('\u{a0}', " ").into();
+    }
     if body(&line).starts_with("{\"") {
         // One field holds the whole traceback, of which only the last exception counts.
         if let Some((first, last)) = line.find("Traceback").zip(line.rfind("During handling of the above"))

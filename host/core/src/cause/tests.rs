@@ -87,6 +87,7 @@ fn a_cause_is_found_above_a_dump_until_it_leaves_the_searched_part() {
 #[test]
 fn the_line_is_trimmed_printable_and_cut_around_the_match() {
     assert_eq!(line("10%\r20%\r  \x1b[1;31mMemoryError: a\x07b\x1b[0m \r\n"), "MemoryError: a\\u{7}b");
+    assert_eq!(line("No\u{a0}space left on device"), "No space left on device");
     let long = line(&format!("{} No space left on device {}", "é".repeat(400_000), "é".repeat(900)));
     assert!(long.len() <= 306 && long.contains("é No space left on device é"), "{long}");
 }

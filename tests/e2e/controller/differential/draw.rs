@@ -15,6 +15,8 @@ const LIMITS: [u64; 3] = [64, 1024, 3072];
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mishap {
     Exit(i32),
+    /// It exits with 1 and this termination message, which shows a cause.
+    Says(&'static str),
     /// The node runs short, and the kubelet evicts the pod.
     Pressure,
     /// The kubelet refuses the pod, as another node would not.
@@ -157,11 +159,20 @@ fn failure_policy(random: &mut Rng, limits_each_index: bool) -> Value {
 fn script(random: &mut Rng, indexes: Option<u64>) -> Script {
     use Mishap::*;
     let kinds = [Exit(1), Exit(42), Exit(137), Exit(137), Exit(137), Pressure, Refusal, Drain, Deletion, Suspension];
+    let causes = [
+        "MemoryError",
+        "java.lang.OutOfMemoryError: Java heap space",
+        "CUDA out of memory",
+        "No space left on device",
+        "503 Service Unavailable",
+        "uncorrectable ECC error encountered",
+    ];
     let mut mishaps = BTreeMap::<_, Vec<_>>::new();
     for _ in 0..random.u8(..=3) {
         let mishap = match random.u8(..12) {
             0 => Restart { is_killed: random.bool() },
             1 => LateSecret,
+            2 | 3 => Says(pick(random, &causes)),
             _ => pick(random, &kinds),
         };
         mishaps.entry(indexes.map(|count| random.u64(..count))).or_default().push(mishap);

@@ -45,6 +45,17 @@ pub(super) fn exited(pod: &Value, code: i32, reason: &str) -> Value {
     status(pod, phase, &terminated(code, reason, 60), &terminated(0, "Completed", 60))
 }
 
+/// Gives the container that has failed a termination message.
+pub(super) fn saying(mut status: Value, message: &str) -> Value {
+    let containers = status["containerStatuses"].as_array_mut().unwrap();
+    for ended in containers.iter_mut().filter_map(|container| container.pointer_mut("/state/terminated")) {
+        if ended["exitCode"] != 0 {
+            ended["message"] = json!(message);
+        }
+    }
+    status
+}
+
 /// Of a pod that is being deleted. It ends now, since an end before the deletion would be the task's own.
 pub(super) fn stopped(pod: &Value) -> Value {
     status(pod, "Failed", &terminated(143, "Error", 0), &terminated(0, "Completed", 0))

@@ -154,6 +154,7 @@ impl<'a> Side<'a> {
                 true
             }
             Mishap::Exit(code) => self.write_status(pod, exit(code, "Error")),
+            Mishap::Says(message) => self.write_status(pod, kubelet::saying(exit(1, "Error"), message)),
             Mishap::Pressure => self.write_status(pod, kubelet::evicted(pod)),
             Mishap::Refusal if pod["status"]["containerStatuses"].is_null() => {
                 self.write_status(pod, kubelet::refused())
