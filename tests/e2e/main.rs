@@ -27,6 +27,7 @@ mod metrics;
 mod oci;
 mod output;
 mod reload;
+mod remembered;
 mod replay;
 mod report;
 mod resume;

@@ -81,6 +81,16 @@ fn guide_to_running_tasks_on_a_cluster() {
 }
 
 #[test]
+fn remembering() {
+    let (scratch, page) = (Scratch::new(), "docs/reference/remembering.md");
+    let task = "{name: align, memory: 100Mi, strategy: adaptive, script: test $RETRIAL_MEMORY_MB -gt 300 || exit 137}";
+    scratch.write("tasks.yaml", format!("tasks: [{task}]"));
+    scratch.retrial(&["run", "tasks.yaml"]).finish().exits(0);
+    let (run, shown) = (scratch.page(page, &[]).finish(), blocks(page, "text")[0].trim().to_owned());
+    assert_eq!(run.exits(0).stdout, format!("{shown}\nForgot {shown}\n"));
+}
+
+#[test]
 fn run() {
     let scratch = Scratch::new();
     scratch.write("tasks.yaml", TASKS);

@@ -6,6 +6,7 @@
 mod catalog;
 mod jobs;
 mod lease;
+pub mod lessons;
 pub mod manifests;
 mod preflight;
 mod recorder;

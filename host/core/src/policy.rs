@@ -40,6 +40,18 @@ pub struct Policy {
     /// The kinds of change that are dropped from an answer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub forbidden_changes: Vec<ChangeKind>,
+    /// Whether the task shares what is learnt of sizes and of bad nodes. A decision does not depend on it.
+    #[serde(skip_serializing_if = "Clone::clone")]
+    #[doc(hidden)]
+    pub remember: bool,
+}
+
+impl Policy {
+    /// Whether the budgets allow any retry for a failure of the task's own.
+    #[doc(hidden)]
+    pub fn allows_a_retry(&self) -> bool {
+        self.max_retries != Some(0) && self.max_errors != Some(0)
+    }
 }
 
 impl Default for Policy {
@@ -56,6 +68,7 @@ impl Default for Policy {
             resource_limits: Resources::default(),
             per_attempt: Resources::default(),
             forbidden_changes: Vec::new(),
+            remember: true,
         }
     }
 }

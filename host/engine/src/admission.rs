@@ -6,6 +6,7 @@
 use std::{sync::Arc, time::Instant};
 
 use retrial_core::{
+    answer::Action,
     case::Case,
     decision,
     setup::{Resources, Setup},
@@ -40,13 +41,17 @@ pub async fn ask_and_decide<F: Future<Output = bool>>(
 ) -> Decided {
     let asked_at = Instant::now();
     let mut case = Arc::new(case);
-    let mut reply = strategy.ask(case.clone()).await;
+    let ask = async |case: &Arc<Case>| match case.is_for_the_strategy() {
+        true => strategy.ask(case.clone()).await,
+        false => Action::Retry.into(),
+    };
+    let mut reply = ask(&case).await;
     let mut decision = decision::decide(&case, &reply.answer);
     if let Some(next) = &decision.next {
         let admitted = ceilings(&case.standing.setup.resources, next.setup.clone(), admits).await;
         if !admitted.is_empty() {
             Arc::make_mut(&mut case).admitted = admitted;
-            reply = strategy.ask(case.clone()).await;
+            reply = ask(&case).await;
             decision = decision::decide(&case, &reply.answer);
         }
     }

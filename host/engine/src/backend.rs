@@ -4,7 +4,12 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::future::BoxFuture;
 pub use retrial_core::backoff::Obstacle;
-use retrial_core::{failure::Failure, setup::Setup};
+use retrial_core::{
+    case::Standing,
+    failure::Failure,
+    lesson::{Defaults, Remembered},
+    setup::Setup,
+};
 
 use crate::plan::Group;
 
@@ -26,6 +31,11 @@ pub trait Backend: Send + Sync {
     /// False if the launch could never be created as it is. Nothing is created.
     fn admits(&self, _: Launch) -> BoxFuture<'_, bool> {
         Box::pin(async { true })
+    }
+
+    /// What the platform would add to the launch's resources, as far as that can be found out. Nothing is created.
+    fn defaults(&self, _: Launch) -> BoxFuture<'_, Defaults> {
+        Box::pin(async { Defaults::new() })
     }
 
     /// Stops the launch if it runs, keeps its log, and ends when it is gone, or when it is clear
@@ -50,14 +60,26 @@ pub struct Launch {
     pub attempt: u32,
     /// What the launch is given.
     pub setup: Setup,
-    /// Whether it has more of something than an earlier launch of the task, and so can go back to that.
+    /// Whether it has more of something than an earlier launch of the task or than was declared, and so can go back.
     pub is_grown: bool,
+    /// The sizes that it has because other tasks needed them.
+    pub remembered: Option<Box<Remembered>>,
+    /// The run's bad nodes. They are not in the setup, which a retry inherits, since they expire.
+    pub bad_nodes: Vec<String>,
 }
 
 impl Launch {
     /// The first launch of the group's first task.
     pub fn first(name: &str, group: Arc<Group>) -> Self {
-        Self { name: name.to_owned(), index: 0, attempt: 1, setup: (*group.setup).clone(), is_grown: false, group }
+        let standing = Standing::new((*group.setup).clone());
+        Self::new(name.to_owned(), group, 0, standing)
+    }
+
+    pub(crate) fn new(name: String, group: Arc<Group>, index: usize, standing: Standing) -> Self {
+        let is_grown = standing.is_grown();
+        let Standing { attempt, setup, remembered, .. } = standing;
+        let remembered = remembered.filter(|remembered| remembered.shows_in(&setup));
+        Self { name, group, index, attempt, setup, is_grown, remembered, bad_nodes: Vec::new() }
     }
 
     /// The name of the task.

@@ -49,10 +49,8 @@ const CIRCUMSTANCES: &[&str] = &[
 /// A digest of what a group's tasks work on: the task file's `folder` as seen from the state folder, the place,
 /// all that the pod brings, and the tasks of each group that it `needs` whole. A success is reused only while this is unchanged too.
 pub(crate) fn context(group: &Group, folder: &Path, place: &Place, needs: &[&str]) -> String {
-    // A cluster's address can change.
-    let namespace = if let Place::Kubernetes { namespace, .. } = place { Some(namespace) } else { None };
     let pod = group.pod.as_ref().and_then(|pod| essence(&pod["spec"]));
-    let mut context = json!([folder.to_string_lossy(), namespace, pod, group.container, needs]);
+    let mut context = json!([folder.to_string_lossy(), place.namespace(), pod, group.container, needs]);
     context.sort_all_objects();
     digest(context.to_string().as_bytes(), 20)
 }

@@ -2,7 +2,15 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use retrial_core::{graph::Graph, policy::Policy, settings::Timeouts, setup::Setup};
+use retrial_core::{
+    graph::Graph,
+    lesson::Declared,
+    policy::Policy,
+    settings::Timeouts,
+    setup::Setup,
+    units::{Bytes, quantity},
+};
+use serde_json::Value;
 
 /// The tasks of one run.
 #[derive(Debug)]
@@ -41,7 +49,7 @@ pub struct Group {
     /// Labels for the strategy and the pod.
     pub labels: Arc<BTreeMap<String, String>>,
     /// The pod (`metadata` and `spec`) that the rest is written into.
-    pub pod: Option<serde_json::Value>,
+    pub pod: Option<Value>,
     /// The task's container in `pod`; none leaves the choice to the classifier's rules.
     pub container: Option<String>,
     /// What the first launch is given, within the policy's ceilings.
@@ -99,6 +107,20 @@ impl Group {
     pub fn task_name(&self, index: usize) -> String {
         self.item(index).map_or_else(|| self.name.clone(), |item| format!("{}[{}]", self.name, item.name))
     }
+
+    pub(crate) fn declared(&self) -> Declared {
+        Declared::new(&self.setup, self.pod.as_ref().map(volume_limits).unwrap_or_default(), &self.policy)
+    }
+}
+
+/// The `sizeLimit` of each emptyDir of a pod, by the volume's name.
+pub fn volume_limits(pod: &Value) -> BTreeMap<String, Bytes> {
+    let limit_of = |volume: &Value| {
+        let written = &volume["emptyDir"]["sizeLimit"];
+        let size = written.as_u64().or_else(|| quantity::whole(written.as_str()?)).filter(|size| *size > 0)?;
+        Some((volume["name"].as_str()?.to_owned(), Bytes(size)))
+    };
+    pod["spec"]["volumes"].as_array().into_iter().flatten().filter_map(limit_of).collect()
 }
 
 /// The words that run `script` once it is saved at `path`.

@@ -6,12 +6,15 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
+use jiff::Timestamp;
+use retrial_core::lesson::Lesson;
+
 use crate::{
     backend::Logs,
     identity,
     journal::{self, Entry, Extent, Fact, Reader, Writer},
     private,
-    record::Record,
+    record::{Lessons, Record},
 };
 
 const JOURNAL: &str = "journal.jsonl";
@@ -53,6 +56,8 @@ pub struct State {
     pub torn: bool,
     /// Where the folder's last run was moved to, to make room for this one.
     pub moved_to: Option<PathBuf>,
+    /// What that run had learnt.
+    pub(crate) earlier_lessons: Lessons,
     pub(crate) writer: Writer,
     /// The system lifts the lock when the process ends, however it does.
     pub(crate) lock: File,
@@ -119,13 +124,13 @@ impl State {
             }
             false => Default::default(),
         };
-        let mut moved_to = None;
+        let (mut moved_to, mut earlier_lessons) = (None, Lessons::default());
         if !resume && extent.lines > 0 {
             if record.status.is_none() {
                 return Err(Error::Unfinished(folder.to_owned()));
             }
             moved_to = Some(move_aside(folder, &record).map_err(unusable)?);
-            (record, extent) = (Record::default(), Extent::default());
+            (earlier_lessons, extent) = (std::mem::take(&mut record).lessons, Extent::default());
         }
         if record.run.is_empty() {
             record.run = std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect();
@@ -134,7 +139,13 @@ impl State {
         private::folder(&logs).map_err(unusable)?;
         close_to_others(folder).map_err(unusable)?;
         let folder = std::path::absolute(folder).map_err(unusable)?;
-        Ok(Self { folder, record, torn: extent.torn, moved_to, writer, lock })
+        Ok(Self { folder, record, torn: extent.torn, moved_to, earlier_lessons, writer, lock })
+    }
+
+    /// Forgets what was learnt of a group's sizes, so that its next task starts as declared.
+    pub fn forget_sizes(&mut self, group: &str) -> Result<(), journal::Error> {
+        let fact = Fact::Learned { group: group.to_owned(), lesson: Lesson::default() };
+        self.writer.append(&Entry { at: Timestamp::now(), namespace: None, fact })
     }
 }
 

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use retrial_core::{
     answer::Reply,
     cause::Cause,
-    decision::Decision,
+    decision::{Decision, Rule},
     failure::{Class, Failure, Limit},
+    lesson::{Lesson, Remembered, Shortfall, Sizes},
     schedule::Status,
     units::{Bytes, Cpus, duration},
 };
@@ -95,7 +96,7 @@ impl<'a> OutcomeView<'a> {
             node: failure.node.as_deref(),
             message: failure.message.as_deref(),
             run_time_ms: failure.run_time.map(duration::millis),
-            strategy: reply,
+            strategy: reply.filter(|_| decision.rule != Rule::Remembered),
             decision: Some(decision),
         }
     }
@@ -113,6 +114,7 @@ pub struct LaunchView<'a> {
     pub disk_bytes: Option<Bytes>,
     pub time_ms: Option<u64>,
     pub other_resources: &'a BTreeMap<String, u64>,
+    pub remembered: Option<&'a Remembered>,
     pub created_at: Option<Timestamp>,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
@@ -143,6 +145,7 @@ impl<'a> LaunchView<'a> {
             disk_bytes: resources.disk,
             time_ms: resources.time.map(duration::millis),
             other_resources: &resources.other,
+            remembered: launch.remembered(),
             created_at: launch.created_at,
             started_at: launch.started_at,
             ended_at: launch.end.as_ref().map(|(at, _)| *at),
@@ -150,6 +153,41 @@ impl<'a> LaunchView<'a> {
             log: logs.of(&launch.name).display().to_string(),
         }
     }
+}
+
+/// The amounts of which a group, a Job or the like needs more than it declares.
+#[derive(Debug, Serialize)]
+#[expect(missing_docs, reason = "the fields are those of `Shortfall`, and whose it is")]
+pub struct SizesView {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    pub name: String,
+    pub declared: Sizes,
+    pub needs: Sizes,
+}
+
+impl SizesView {
+    /// None if the declared sizes do.
+    pub fn of(namespace: Option<String>, name: &str, lesson: &Lesson) -> Option<Self> {
+        let (declared, needs): (Sizes, Sizes) = lesson
+            .shortfalls()
+            .map(|Shortfall { dimension, declared, needs }| ((dimension.clone(), declared), (dimension, needs)))
+            .unzip();
+        (!needs.is_empty()).then(|| Self { namespace, name: name.to_owned(), declared, needs })
+    }
+
+    /// A line for each amount, as `align: declared 2Gi, needs 8Gi of memory`.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        self.declared.iter().zip(self.needs.values()).map(|((dimension, declared), needs)| {
+            let [declared, needs] = [declared, needs].map(|amount| dimension.show(*amount));
+            format!("{}: declared {declared}, needs {needs} of {dimension}", self.name)
+        })
+    }
+}
+
+/// The groups of a run that need more than they declare, by name.
+pub fn sizes(record: &Record) -> Vec<SizesView> {
+    record.lessons.by_group.iter().filter_map(|(group, lesson)| SizesView::of(None, group, lesson)).collect()
 }
 
 /// A whole run, as `run --json` prints it. Tasks are made one at a time, as they are written.
@@ -163,6 +201,7 @@ pub fn run<'a>(record: &'a Record, logs: &'a Logs) -> impl Serialize + 'a {
         ended_at: Option<Timestamp>,
         refused_creates: u64,
         backoffs: &'a [Period],
+        sizes: Vec<SizesView>,
         tasks: T,
         dropped_tasks: D,
     }
@@ -190,6 +229,7 @@ pub fn run<'a>(record: &'a Record, logs: &'a Logs) -> impl Serialize + 'a {
         ended_at: record.status.map(|_| record.span.until),
         refused_creates: record.refused_creates,
         backoffs: &record.backoffs,
+        sizes: sizes(record),
         tasks: Lazy(record.tasks().map(task)),
         dropped_tasks: Lazy(record.dropped_tasks().map(task)),
     }

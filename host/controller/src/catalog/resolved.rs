@@ -38,6 +38,8 @@ pub(crate) struct Resolved {
     /// Why there is no strategy to ask, if there is none. Each failure is then a fault.
     pub(crate) unready: Option<Unready>,
     grows: Vec<ChangeKind>,
+    /// The answer, if the strategy is a plain action.
+    action: Option<Action>,
     strategy: Arc<dyn Strategy>,
     /// The strategy that answers when this one faults, if `onFault` is not set.
     fallback: Option<Arc<Resolved>>,
@@ -97,6 +99,11 @@ impl Resolved {
             Origin::Shipped(name) if name.eq_ignore_ascii_case(DefaultStrategy::STOCK) => (true, default.is_stock()),
             _ => (false, false),
         };
+        let action = match spec.source {
+            Origin::Operator => default.name.parse().ok(),
+            Origin::Action(action) => Some(action),
+            _ => None,
+        };
         let Spec { handling, grow_by_attempt, .. } = spec;
         let operators = default.params.clone().filter(|_| is_the_operators);
         let layers = [is_stock.then(stock_params), operators, handling.params.clone()];
@@ -127,9 +134,15 @@ impl Resolved {
             has_default_delay: handling.retry_delay.is_none(),
             unready: None,
             grows,
+            action,
             strategy,
             fallback: None,
         }
+    }
+
+    /// False if it is known that a task is not to run twice, or not known what the tenant wants.
+    pub(crate) fn may_retry(&self) -> bool {
+        self.unready.is_none() && self.policy.allows_a_retry() && self.action.is_none_or(|it| it == Action::Retry)
     }
 
     /// `policy.per_attempt` for a Job whose template has these resources.
@@ -150,7 +163,7 @@ impl Resolved {
         F: Future<Output = bool>,
     {
         // The fallback is asked even if this strategy does not fault, since one that is replayed later may.
-        if let Some(fallback) = &self.fallback {
+        if let Some(fallback) = self.fallback.as_ref().filter(|_| case.is_for_the_strategy()) {
             case.fallback = fallback.stand_in(&case).await;
         }
         admission::ask_and_decide(&*self.strategy, &self.name, launch, case, admits).await

@@ -1,8 +1,12 @@
 //! Events on a Job.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{ObjectReference, Pod};
 use kube::{
     Resource,
     runtime::events::{Event, EventType, Recorder, Reporter},
@@ -32,6 +36,7 @@ pub(super) struct EventFilter {
     /// The last note and its time, by reason.
     warnings: HashMap<&'static str, (String, Instant)>,
     routine: u32,
+    told: HashSet<String>,
 }
 
 impl EventFilter {
@@ -52,6 +57,11 @@ impl EventFilter {
         }
     }
 
+    /// Whether this is to be told: it has not been, and the Job has not had many such Events.
+    pub(super) fn is_news(&mut self, news: &str) -> bool {
+        self.told.len() < MOST_ROUTINE as usize && self.told.insert(news.to_owned())
+    }
+
     /// Says that a pod was created or deleted, for a Job's first few.
     pub(super) fn routine(&mut self, tenant: &Arc<Tenant>, job: &Job, reason: &str, note: &str) {
         if self.routine < MOST_ROUTINE {
@@ -63,6 +73,18 @@ impl EventFilter {
 
 /// Writes an Event in the background.
 pub(super) fn publish(tenant: &Arc<Tenant>, job: &Job, type_: EventType, reason: &str, note: &str, pod: Option<&Pod>) {
+    publish_on(tenant, job.object_ref(&()), type_, reason, note, pod);
+}
+
+/// The same, for any object.
+pub(super) fn publish_on(
+    tenant: &Arc<Tenant>,
+    regarding: ObjectReference,
+    type_: EventType,
+    reason: &str,
+    note: &str,
+    pod: Option<&Pod>,
+) {
     let event = Event {
         type_,
         reason: shortened(reason, 120).into(),
@@ -70,7 +92,7 @@ pub(super) fn publish(tenant: &Arc<Tenant>, job: &Job, type_: EventType, reason:
         action: "Reconcile".into(),
         secondary: pod.map(|pod| pod.object_ref(&())),
     };
-    let (leadership, tenant, regarding) = (&tenant.leadership, tenant.clone(), job.object_ref(&()));
+    let (leadership, tenant) = (&tenant.leadership, tenant.clone());
     let reporter = Reporter { controller: MANAGED_BY.into(), instance: Some(leadership.context.identity.clone()) };
     leadership.spawn(async move {
         tokio::time::sleep(HEAD_START).await;

@@ -76,7 +76,7 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         let afresh = judge::provisional_decision(&job, &strategy, &pod, member.pod_id, Failure::from_exit(1));
         let recorded = member.decided().and_then(|decided| decided.next.clone());
         for stored in [Some(StoredStanding::of(&pod)), afresh.next, recorded].into_iter().flatten() {
-            let next = template::build(&job, member.pod_id, &stored.bounded(), &policy).unwrap();
+            let next = template::build(&job, member.pod_id, &stored.bounded(), &policy, &[]).unwrap();
             let setup = retrial_kubernetes::pod::setup_of_json(&next, None).unwrap();
             assert!(setup.resources.memory <= policy.resource_limits.memory && setup.node_selector.is_empty());
         }

@@ -12,13 +12,14 @@ use tokio::time::Instant;
 use super::{
     events::EventFilter,
     job::Job,
+    learn,
     marks::{self, StoredOutcome, StoredStanding, VERDICT},
     pods::{JobPod, JobPods, SeenVia},
     streak::FailureStreak,
     tenant::Tenant,
     throttle::{Alarm, Throttle},
 };
-use crate::catalog::Resolved;
+use crate::{catalog::Resolved, lessons::Subject};
 
 /// One Job's state, which the watches, the reconciles and the requests in flight share.
 pub(super) struct JobHandle {
@@ -157,6 +158,9 @@ impl JobHandle {
         state.is_closed = true;
         if let Some(job) = state.job.take() {
             self.tenant.leave_queue(&job);
+            if let Some(own) = learn::subject(&job).filter(Subject::is_one_job) {
+                self.tenant.leadership.lessons.drop_entry(job.namespace(), &own.name);
+            }
         }
         std::mem::take(&mut state.pods).open.into_values().for_each(|pod| self.drop_pod(Some(pod)));
     }

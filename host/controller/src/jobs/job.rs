@@ -8,6 +8,7 @@ use k8s_openapi::{
         batch::v1::{self as batch, JobCondition, JobSpec, JobStatus},
         core::v1::Pod,
     },
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{Resource, api::ObjectMeta};
 use serde::Deserialize;
@@ -16,6 +17,8 @@ use serde_json::{Value, json};
 use crate::MANAGED_BY;
 
 const STRATEGY_ANNOTATION: &str = "retrial.dev/strategy";
+pub(super) const REMEMBER_ANNOTATION: &str = "retrial.dev/remember";
+pub(super) const REMEMBER_AS_ANNOTATION: &str = "retrial.dev/remember-as";
 
 pub(super) const COMPLETE: &str = "Complete";
 pub(super) const FAILED: &str = "Failed";
@@ -26,7 +29,7 @@ pub(super) const SUSPENDED: &str = "Suspended";
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(from = "Value")]
 pub(super) struct Job {
-    /// Of the annotations, only the strategy's is kept.
+    /// Of the annotations, only retrial's are kept.
     pub(super) metadata: ObjectMeta,
     /// Without its template, and empty if the Job is not ours.
     pub(super) spec: JobSpec,
@@ -71,7 +74,7 @@ impl From<Value> for Job {
         if spec["managedBy"] != MANAGED_BY {
             return job;
         }
-        job.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key == STRATEGY_ANNOTATION));
+        job.metadata.annotations.iter_mut().for_each(|all| all.retain(|key, _| key.starts_with("retrial.dev/")));
         job.status = serde_json::from_value(status).unwrap_or_default();
         let template = std::mem::replace(&mut spec["template"], json!({}));
         job.restarts = Restarts::of(&template["spec"]);
@@ -118,7 +121,15 @@ impl Job {
     }
 
     pub(super) fn strategy(&self) -> Option<&str> {
-        Some(self.metadata.annotations.as_ref()?.get(STRATEGY_ANNOTATION)?.trim()).filter(|name| !name.is_empty())
+        self.annotation(STRATEGY_ANNOTATION)
+    }
+
+    pub(super) fn annotation(&self, key: &str) -> Option<&str> {
+        Some(self.metadata.annotations.as_ref()?.get(key)?.trim()).filter(|value| !value.is_empty())
+    }
+
+    pub(super) fn cron_job(&self) -> Option<&OwnerReference> {
+        self.metadata.owner_references.iter().flatten().find(|it| it.kind == "CronJob" && it.api_version == "batch/v1")
     }
 
     /// What a slot is called in the audit log, and to a strategy.

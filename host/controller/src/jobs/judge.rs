@@ -21,6 +21,7 @@ use super::{
     events, failure_policy,
     handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
+    learn::{self, Learner},
     marks::{StoredDecision, StoredOutcome, StoredStanding},
     requests,
     summary::PodState,
@@ -79,8 +80,13 @@ async fn ask_and_record(
     case.diagnose(log.as_deref());
     drop(log);
     let (had, pod_id) = (case.standing.setup.clone(), PodId::of(name).expect("the name of a Job's pod holds its id"));
+    learn::note_node(tenant, job, pod_id, &case);
+    if let Some(learner) = Learner::of(tenant, job, strategy) {
+        learner.change(|lesson| lesson.on_failure(&case));
+        case.remembered = learner.recall(&had.defaults).map(Box::new);
+    }
     let admits = |setup| {
-        let next = template::build(job, pod_id, &StoredStanding::of(pod).changed(&had, setup), &strategy.policy);
+        let next = template::build(job, pod_id, &StoredStanding::of(pod).changed(&had, setup), &strategy.policy, &[]);
         async move {
             let Ok(next) = next else { return false };
             tenant.request(tenant.cluster.admits(&next)).await
@@ -138,9 +144,8 @@ fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, pod_id: PodId, failure: Fa
     case.policy.per_attempt = strategy.per_attempt(&template.resources);
     let setup = template::admitted_setup(job, pod, &stored);
     case.policy.resource_limits = case.policy.resource_limits.admitting(&template.resources.or(&setup.resources));
-    let standing = &mut case.standing;
-    (standing.attempt, standing.aborts, standing.setup, standing.history) =
-        (stored.attempt, stored.aborts, setup, stored.history);
+    case.policy.remember = learn::remembers(job, strategy);
+    case.standing = stored.standing(setup);
     case
 }
 

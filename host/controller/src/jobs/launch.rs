@@ -5,9 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::events::EventType;
-use retrial_core::{backoff::Obstacle, policy::Policy, room, units::duration};
+use retrial_core::{backoff::Obstacle, room, units::duration};
 use retrial_engine::backend::{Refusal, TransientRefusal};
-use retrial_kubernetes::{create::Creation, pod::setup_of};
+use retrial_kubernetes::{
+    create::Creation,
+    pod::{REMEMBERED_ANNOTATION, setup_of},
+};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -15,13 +18,15 @@ use super::{
     events,
     handle::{JobHandle, JobState, Reconciliation},
     job::{Job, job_of},
-    marks::StoredStanding,
+    learn::{self, Learner, ProbeTurn},
+    marks::{self, StoredStanding},
     plan::NewPod,
     pods::{JobPod, SeenVia},
     template::{self, PodId},
     tenant::{HeldPass, Tenant},
     throttle::Alarm,
 };
+use crate::catalog::Resolved;
 
 const IN_BACKOFF: &str = "Pods in this namespace keep failing to start, so they are created one at a time until one \
     starts. The Job waits for its turn, and spends no retries";
@@ -50,14 +55,22 @@ pub(super) fn create_pods(cx: &mut Reconciliation, launches: Vec<NewPod>) {
         let setbacks = cx.state.setbacks.get(&pod_id.slot).cloned().unwrap_or_default();
         let pod_id = PodId { launch: pod_id.launch.saturating_add(setbacks.names_taken), ..pod_id };
         let replaced = replaces.and_then(|uid| cx.state.pods.open.get(&uid)).map(Box::as_ref);
-        let choices = setbacks.over_pod_count.unwrap_or_else(|| choices(replaced));
+        let is_first = replaced.is_none() && setbacks.over_pod_count.is_none();
+        let mut choices = setbacks.over_pod_count.unwrap_or_else(|| choices(replaced));
         let is_overdue = setbacks.refused_at.is_some_and(|at| at.elapsed() > room::BUSY_WAIT);
         cx.state.creating.insert(pod_id.slot);
         let (job, strategy) = (cx.job.clone(), cx.strategy.clone());
         cx.handle.spawn(|handle| async move {
-            let result = create_one_of(&handle.tenant, &job, pod_id, &choices, &strategy.policy, is_overdue).await;
+            let mut probe = None;
+            if let Some(learner) = Learner::of(&handle.tenant, &job, &strategy).filter(|_| is_first)
+                && let Some((remembered, turn)) = learner.first_standing(pod_id).await
+            {
+                choices.insert(0, remembered);
+                probe = turn;
+            }
+            let result = create_one_of(&handle.tenant, &job, pod_id, &choices, &strategy, is_overdue).await;
             handle.update(|state| match result {
-                Ok(pod) => on_created(&handle, state, &job, pod_id, pass, *pod),
+                Ok(pod) => on_created(&handle, state, &job, pod_id, pass, probe, *pod),
                 Err(why) => on_not_created(&handle, state, &job, pod_id.slot, pass, why, choices),
             });
         });
@@ -71,8 +84,12 @@ fn choices(replaced: Option<&JobPod>) -> Vec<StoredStanding> {
     let had = StoredStanding::of(replaced.last());
     let decided = replaced.summary.decided().and_then(|decided| decided.next.clone());
     let next = decided.map_or_else(|| had.clone(), StoredStanding::bounded);
-    let with_changes_of =
-        |other: StoredStanding| StoredStanding { changes: other.changes, volumes: other.volumes, ..next.clone() };
+    let with_changes_of = |StoredStanding { changes, volumes, remembered, .. }| StoredStanding {
+        changes,
+        volumes,
+        remembered,
+        ..next.clone()
+    };
     let mut choices = vec![next.clone(), with_changes_of(had), with_changes_of(StoredStanding::default())];
     choices.dedup();
     choices
@@ -84,13 +101,13 @@ async fn create_one_of(
     job: &Job,
     pod_id: PodId,
     choices: &[StoredStanding],
-    policy: &Policy,
+    strategy: &Resolved,
     is_overdue: bool,
 ) -> Result<Box<Pod>, NotCreated> {
     let is_final = |cause| cause == Obstacle::Denied || (cause == Obstacle::Quota && is_overdue);
-    let mut first_refusal = None;
+    let (mut first_refusal, bad_nodes) = (None, learn::bad_nodes(tenant, job, strategy));
     for stored in choices {
-        let result = match template::build(job, pod_id, stored, policy) {
+        let result = match template::build(job, pod_id, stored, &strategy.policy, &bad_nodes) {
             Ok(pod) => create(tenant, job, &pod).await,
             Err(why) => Err(refused(Obstacle::Denied, why.to_string())),
         };
@@ -100,7 +117,12 @@ async fn create_one_of(
                 if let (Ok(pod), Some(refusal)) = (&result, &first_refusal) {
                     let (name, has) = (pod_id.name(job), setup_of(pod, None).resources);
                     let has = if has.is_empty() { String::new() } else { format!(", and has {has}") };
-                    let note = format!("Pod {name} goes without the strategy's changes{has}: {}", refusal.message);
+                    let lost = choices[0].remembered.as_ref().filter(|_| stored.remembered.is_none());
+                    if let Some((lost, learner)) = lost.zip(Learner::of(tenant, job, strategy)) {
+                        learner.change(|lesson| lesson.forget(&lost.sizes));
+                    }
+                    let what = if lost.is_some() { "the remembered size" } else { "the strategy's changes" };
+                    let note = format!("Pod {name} goes without {what}{has}: {}", refusal.message);
                     events::publish(tenant, job, EventType::Warning, "ChangesRefused", &note, Some(pod));
                 }
                 return result;
@@ -132,11 +154,26 @@ fn refused(cause: Obstacle, message: String) -> NotCreated {
     NotCreated::Refused(TransientRefusal { cause, message, retry_after: None })
 }
 
-fn on_created(handle: &JobHandle, state: &mut JobState, job: &Job, pod_id: PodId, mut pass: HeldPass, pod: Pod) {
+fn on_created(
+    handle: &JobHandle,
+    state: &mut JobState,
+    job: &Job,
+    pod_id: PodId,
+    mut pass: HeldPass,
+    probe: Option<ProbeTurn>,
+    pod: Pod,
+) {
     let tenant = &handle.tenant;
     tenant.on_created(&mut pass);
     state.creates.leave(None);
     state.events.routine(tenant, job, "SuccessfulCreate", &format!("Created pod: {}", pod_id.name(job)));
+    // Each size is told once. The words after it hold a count, which changes from pod to pod.
+    if let Some(words) = marks::annotation(&pod, REMEMBERED_ANNOTATION)
+        && state.events.is_news(words.split(", remembered").next().unwrap_or(words))
+    {
+        let note = format!("Pod {} has {words}", pod_id.name(job));
+        events::publish(tenant, job, EventType::Normal, "RememberedSize", &note, Some(&pod));
+    }
     let uid = pod.metadata.uid.clone().unwrap_or_default();
     // If the slot is no longer in `creating`, the watch has shown the pod already, in a state that is at least as new.
     if state.creating.remove(&pod_id.slot) && !state.is_closed {
@@ -145,6 +182,7 @@ fn on_created(handle: &JobHandle, state: &mut JobState, job: &Job, pod_id: PodId
     }
     if let Some(pod) = state.pods.open.get_mut(&uid) {
         pod.pass.get_or_insert(pass);
+        pod.probe = probe.filter(|_| !pod.is_in_streak);
     }
 }
 

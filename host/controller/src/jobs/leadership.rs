@@ -9,12 +9,13 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::job::Job;
-use crate::Context;
+use crate::{Context, lessons::Lessons};
 
 pub(super) struct Leadership {
     pub(super) context: Arc<Context>,
     /// Held to the operator's rate.
     pub(super) cluster: Cluster,
+    pub(super) lessons: Arc<Lessons>,
     /// The Jobs to reconcile.
     pub(super) queue: UnboundedSender<ObjectRef<Job>>,
     /// Bound the creates, and the other requests, that all namespaces together have in flight.

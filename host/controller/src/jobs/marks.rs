@@ -8,8 +8,8 @@ use retrial_core::{
     answer::{Action, Answer},
     case::{Case, HISTORY, PastFailure, Standing},
     decision::{Decision, Rule},
+    lesson::Remembered,
     policy::Policy,
-    room,
     setup::{Bounds, ChangeKind, Changes, Resources, Setup},
     text::shortened,
     units::Bytes,
@@ -75,12 +75,14 @@ pub(super) struct StoredStanding {
     pub(super) volumes: BTreeMap<String, Bytes>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) defaults: BTreeMap<String, Bounds>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) remembered: Option<Box<Remembered>>,
 }
 
 impl Default for StoredStanding {
     fn default() -> Self {
         let (changes, history, volumes, defaults) = Default::default();
-        Self { attempt: 1, aborts: 0, excused: 0, changes, history, volumes, defaults }
+        Self { attempt: 1, aborts: 0, excused: 0, changes, history, volumes, defaults, remembered: None }
     }
 }
 
@@ -103,12 +105,23 @@ impl StoredStanding {
         read::<Self>(pod, STANDING).unwrap_or_default().bounded()
     }
 
+    /// The standing of a pod that was given this setup.
+    pub(super) fn standing(&self, setup: Setup) -> Standing {
+        let mut standing = Standing::new(setup);
+        (standing.attempt, standing.aborts) = (self.attempt, self.aborts);
+        (standing.history, standing.remembered) = (self.history.clone(), self.remembered.clone());
+        standing
+    }
+
     /// What the pod after this one gets, if the decision is to have one.
     pub(super) fn after(&self, case: &Case, decision: &Decision) -> Option<Self> {
         let next = case.standing_after(decision)?;
-        let Standing { attempt, aborts, setup, history, .. } = next;
+        let Standing { attempt, aborts, setup, history, remembered, .. } = next;
         let excused = self.excused.saturating_add((!case.is_own()).into());
-        Some(Self { attempt, aborts, excused, history, ..self.changed(&case.standing.setup, setup) }.bounded())
+        Some(
+            Self { attempt, aborts, excused, history, remembered, ..self.changed(&case.standing.setup, setup) }
+                .bounded(),
+        )
     }
 
     /// The same standing, with the changes that make `had` into `has` on top of its own.
@@ -126,10 +139,11 @@ impl StoredStanding {
         Self { changes, volumes: has.volumes, defaults: has.defaults, ..self.clone() }
     }
 
-    /// Whether a strategy grew the pod to the size `given`, and there is a smaller earlier size to go back to.
+    /// Whether a strategy or a lesson grew the pod to the size `given`, and there is a smaller size to go back to.
     pub(super) fn is_grown(&self, given: &Resources) -> bool {
-        let chosen = &self.changes.resources;
-        room::smaller_size(&self.history, &chosen.changed_from(&chosen.changed_from(given))).is_some()
+        let (chosen, mut setup) = (&self.changes.resources, Setup::default());
+        setup.resources = chosen.changed_from(&chosen.changed_from(given));
+        self.standing(setup).is_grown()
     }
 
     /// The oldest history goes first, and then the variables.
@@ -146,7 +160,9 @@ impl StoredStanding {
         }
         while serde_json::to_vec(&self).is_ok_and(|text| text.len() > LARGEST_STANDING) {
             match self.history.len() {
-                0 if self.changes.env.is_empty() => (self.changes, self.volumes, self.defaults) = Default::default(),
+                0 if self.changes.env.is_empty() => {
+                    (self.changes, self.volumes, self.defaults, self.remembered) = Default::default();
+                }
                 0 => self.changes.env.clear(),
                 length => keep_newest(&mut self.history, length * 3 / 4),
             }
@@ -161,8 +177,8 @@ impl StoredStanding {
             changes.drop_kind(kind);
         }
         // A template that was raised while the Job was suspended wins.
-        let raised = self.history.first().map(|first| template.resources.changed_from(&first.resources));
-        changes.resources = changes.resources.at_least(&raised.unwrap_or_default());
+        let first = self.history.first().map(|first| first.resources.clone()).unwrap_or_default();
+        changes.resources = changes.resources.at_least(&template.resources.changed_from(&first));
         let mut setup = template.clone();
         setup.apply(&changes);
         setup.resources = setup.resources.at_most(&policy.resource_limits.admitting(&template.resources));

@@ -16,6 +16,7 @@ mod job;
 mod judge;
 mod launch;
 mod leadership;
+mod learn;
 mod marks;
 mod namespace;
 mod plan;
@@ -57,6 +58,7 @@ pub(crate) async fn run(context: Arc<Context>, shutdown: CancellationToken) {
     let jobs = Arc::new(Jobs::new(Leadership {
         cluster: context.cluster.paced(context.settings.request_rate),
         context,
+        lessons: Arc::default(),
         queue,
         creates: Semaphore::new(MOST_IN_FLIGHT),
         requests: Semaphore::new(MOST_IN_FLIGHT),

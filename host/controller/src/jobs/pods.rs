@@ -17,6 +17,7 @@ use tokio::time::Instant;
 
 use super::{
     job::Job,
+    learn::ProbeTurn,
     marks::StoredStanding,
     summary::{PodState, PodSummary},
     template::PodId,
@@ -36,8 +37,10 @@ pub(super) struct JobPods {
 pub(super) struct JobPod {
     pub(super) tracker: Tracker,
     pub(super) summary: PodSummary,
-    /// Whether the Job's failure streak has counted its end.
+    /// Whether the Job's failure streak has counted its end, and its lesson too.
     pub(super) is_in_streak: bool,
+    /// Held by a probe until then.
+    pub(super) probe: Option<ProbeTurn>,
     /// When it ended, if an earlier leader decided on it. The Job's wait then does not start again.
     pub(super) failed_at: Option<Timestamp>,
     /// The gate's pass for its create, until it has started or failed to.
@@ -138,6 +141,7 @@ impl JobPod {
             tracker,
             summary,
             is_in_streak: false,
+            probe: None,
             failed_at,
             pass: None,
             reading,

@@ -11,7 +11,10 @@ use tokio::time::Instant;
 use super::{
     handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
-    judge, launch, namespace,
+    judge, launch,
+    learn::{self, Learner},
+    marks::StoredStanding,
+    namespace,
     plan::{JobPlan, PlanInput, PodStep, plan},
     pods::JobPod,
     requests,
@@ -36,6 +39,7 @@ pub(super) fn reconcile(handle: &Arc<JobHandle>) -> Action {
         } else {
             observe_pods(cx);
             namespace::ask_if_going(cx);
+            learn::warn_of_bad_annotation(cx);
             plan_and_act(cx);
         }
     }
@@ -50,8 +54,16 @@ fn observe_pods(cx: &mut Reconciliation) {
         if pod.summary.state == PodState::Live && pod.observe(job, &strategy.rules, now) {
             pod.summary.state = state_of(job, strategy, pod);
         }
-        pod.is_in_streak =
-            pod.is_in_streak || state.streak.count(&pod.summary.state, pod.failed_at.map_or(now, |at| at.min(now)));
+        if !pod.is_in_streak && state.streak.count(&pod.summary.state, pod.failed_at.map_or(now, |at| at.min(now))) {
+            // A task that outlived the kill of one of its processes does not show that its size will do.
+            if pod.summary.state == PodState::Succeeded
+                && !matches!(pod.tracker.verdict(), Some(Verdict::Failed(_)))
+                && let Some(learner) = Learner::of(&handle.tenant, job, strategy)
+            {
+                learner.on_success(pod.last(), &mut state.events);
+            }
+            (pod.is_in_streak, pod.probe) = (true, None);
+        }
         let seen = pod.tracker.observation();
         if let Some(pass) = pod.pass.take_if(|_| seen.started() || seen.verdict().is_some()) {
             handle.tenant.on_start_settled(pass, seen.started());
@@ -81,7 +93,12 @@ fn state_of(job: &Job, strategy: &Resolved, pod: &JobPod) -> PodState {
         Some(_) if !summary.has_finalizer => PodState::Live,
         Some(verdict) if must_end_first(verdict) => PodState::Live,
         // The task outlived the kill of one of its processes. The built-in controller would complete the Job.
-        Some(Verdict::Failed(failure)) if failure.limit == Some(Limit::Memory) && phase(last) == "Succeeded" => {
+        // A probe is run again all the same, since its result may lack what the killed process was to add.
+        Some(Verdict::Failed(failure))
+            if failure.limit == Some(Limit::Memory)
+                && phase(last) == "Succeeded"
+                && !StoredStanding::of(last).remembered.is_some_and(|it| it.is_probe()) =>
+        {
             PodState::Succeeded
         }
         Some(Verdict::Succeeded { .. }) if summary.has_ended() || summary.deleted => PodState::Succeeded,

@@ -1,11 +1,14 @@
 //! Makes a Job's template into a pod. Pure.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::api::core::v1::Pod;
-use retrial_core::{policy::Policy, setup::Setup};
+use retrial_core::{policy::Policy, setup::Setup, units::Bytes};
+use retrial_engine::plan::volume_limits;
 use retrial_kubernetes::{
     observe::CONTAINERS_ANNOTATION,
     pod::{
-        self, ATTEMPT_ANNOTATION,
+        self, ATTEMPT_ANNOTATION, REMEMBERED_ANNOTATION,
         json::{list, map, root},
     },
 };
@@ -55,15 +58,28 @@ pub(super) fn setup_of(job: &Job, stored: &StoredStanding) -> Setup {
     pod::with_defaults(&parsed(job), &stored.defaults).unwrap_or_default()
 }
 
+/// The template's own setup, and the limits of its emptyDirs.
+pub(super) fn declared(job: &Job) -> (Setup, BTreeMap<String, Bytes>) {
+    let template = parsed(job);
+    (pod::setup_of_json(&template, None).unwrap_or_default(), volume_limits(&template))
+}
+
 /// What the pod really had.
 pub(super) fn admitted_setup(job: &Job, pod: &Pod, stored: &StoredStanding) -> Setup {
     let setup = stored.held_to(&Policy::default(), &setup_of(job, stored));
     pod::as_admitted(&parsed(job), None, setup, pod)
 }
 
-pub(super) fn build(job: &Job, pod_id: PodId, stored: &StoredStanding, policy: &Policy) -> Result<Value, pod::Error> {
+pub(super) fn build(
+    job: &Job,
+    pod_id: PodId,
+    stored: &StoredStanding,
+    policy: &Policy,
+    bad_nodes: &[String],
+) -> Result<Value, pod::Error> {
     let template = parsed(job);
     let mut setup = stored.held_to(policy, &pod::with_defaults(&template, &stored.defaults)?);
+    setup.avoid(bad_nodes);
     setup.env.insert("RETRIAL_ATTEMPT".into(), stored.attempt.to_string());
     let has_limit = pod::has_memory_limit(&template, None)
         || setup.defaults.get("memory").is_some_and(|default| default.limit.is_some());
@@ -91,9 +107,12 @@ pub(super) fn build(job: &Job, pod_id: PodId, stored: &StoredStanding, policy: &
     finalizers.retain(|finalizer| finalizer != FINALIZER);
     finalizers.push(FINALIZER.into());
     let annotations = map(metadata, "annotations")?;
-    annotations.retain(|key, _| ![VERDICT, STANDING, COUNTED].contains(&key.as_str()));
+    annotations.retain(|key, _| ![VERDICT, STANDING, COUNTED, REMEMBERED_ANNOTATION].contains(&key.as_str()));
     annotations.insert(CONTAINERS_ANNOTATION.into(), own.into());
     annotations.insert(ATTEMPT_ANNOTATION.into(), stored.attempt.to_string().into());
+    if let Some(remembered) = stored.remembered.as_ref().filter(|remembered| remembered.shows_in(&setup)) {
+        annotations.insert(REMEMBERED_ANNOTATION.into(), remembered.to_string().into());
+    }
     if *stored != StoredStanding::default() {
         annotations.insert(STANDING.into(), json!(stored).to_string().into());
     }
@@ -140,7 +159,7 @@ mod tests {
         let job = Job::with(json!({"template": {"spec": {"containers": [main]}}}), json!({}));
         let defaults = json!({"memory": {"request": 16 << 20, "limit": 50 << 20}});
         let stored = serde_json::from_value(json!({"attempt": 2, "defaults": defaults})).unwrap();
-        let pod = build(&job, PodId { slot: 0, launch: 2 }, &stored, &Policy::default()).unwrap();
+        let pod = build(&job, PodId { slot: 0, launch: 2 }, &stored, &Policy::default(), &[]).unwrap();
         assert_eq!(pod["spec"]["containers"][0]["resources"], main["resources"]);
     }
 
@@ -153,7 +172,7 @@ mod tests {
         let spec = json!({"completionMode": "Indexed", "backoffLimitPerIndex": 2, "template": template});
         let stored = StoredStanding { attempt: 3, ..StoredStanding::default() };
         let pod =
-            build(&Job::with(spec, json!({})), PodId { slot: 7, launch: 3 }, &stored, &Policy::default()).unwrap();
+            build(&Job::with(spec, json!({})), PodId { slot: 7, launch: 3 }, &stored, &Policy::default(), &[]).unwrap();
         let (annotations, spec) = (&pod["metadata"]["annotations"], &pod["spec"]);
         assert_eq!(pod["metadata"]["name"], "job-7-0a1b2c-3");
         assert_eq!(pod["metadata"]["finalizers"], json!(["a.b/c", FINALIZER]));

@@ -49,7 +49,9 @@ impl Jobs {
     /// Runs for ever. It also has a namespace's Jobs reconciled when its strategies change.
     pub(super) async fn watch(&self, store: &Store<Job>, writer: Writer<Job>) {
         let (listed, pods_are_listed) = oneshot::channel();
+        let Leadership { lessons, context, .. } = &*self.leadership;
         let jobs = async {
+            lessons.listed(context).await;
             // No Job may be planned before its pods are known.
             pods_are_listed.await.ok();
             self.watch_jobs(store, writer).await;
@@ -60,7 +62,7 @@ impl Jobs {
                 store.state_filter(|job| !job.is_finished() && namespaces.iter().any(|it| it == job.namespace()));
             concerned.iter().for_each(|job| self.leadership.wake(job.namespace(), job.name()));
         });
-        tokio::join!(self.watch_pods(listed), jobs, strategies);
+        tokio::join!(self.watch_pods(listed), lessons.watch(context), jobs, strategies);
     }
 
     async fn watch_jobs(&self, store: &Store<Job>, mut writer: Writer<Job>) {

@@ -1,4 +1,4 @@
-//! The CustomResourceDefinition of ErrorStrategy. Its settings come from the core's table.
+//! The CustomResourceDefinitions. The settings of an ErrorStrategy come from the core's table.
 
 use retrial_core::{
     answer::Action,
@@ -35,12 +35,36 @@ pub(crate) fn definition() -> Value {
             },
         }},
     });
-    let (kind, plural) = ("ErrorStrategy", "errorstrategies");
-    let names = json!({"kind": kind, "listKind": "ErrorStrategyList", "singular": "errorstrategy", "plural": plural});
+    custom_resource("ErrorStrategy", "errorstrategies", &version)
+}
+
+pub(crate) fn lessons() -> Value {
+    let spec = json!({"description": "Only the controller writes it.", "type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let version = json!({
+        "name": "v1alpha1",
+        "served": true,
+        "storage": true,
+        "additionalPrinterColumns": [
+            {"name": "Of", "type": "string", "jsonPath": ".spec.of"},
+            {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        ],
+        "schema": {"openAPIV3Schema": {
+            "description": "What retrial has learnt of the sizes that some Jobs need, or of bad nodes. \
+                `retrial sizes` shows the sizes. Delete it to have it forgotten.",
+            "type": "object",
+            "properties": {"spec": spec},
+        }},
+    });
+    custom_resource("Lesson", "lessons", &version)
+}
+
+fn custom_resource(kind: &str, plural: &str, version: &Value) -> Value {
+    let names =
+        json!({"kind": kind, "listKind": format!("{kind}List"), "singular": kind.to_lowercase(), "plural": plural});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": "errorstrategies.retrial.dev", "labels": {"app.kubernetes.io/name": "retrial"}},
+        "metadata": {"name": format!("{plural}.retrial.dev"), "labels": {"app.kubernetes.io/name": "retrial"}},
         "spec": {"group": "retrial.dev", "scope": "Namespaced", "names": names, "versions": [version]},
     })
 }

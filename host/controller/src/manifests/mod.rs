@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     NAME,
-    rights::{ELECTION, Right, SERVED},
+    rights::{EDIT, ELECTION, LESSONS, Right, SERVED, VIEW},
 };
 
 /// Where the controller of a whole cluster runs, unless the operator says otherwise.
@@ -33,16 +33,19 @@ impl Install {
     /// The documents, in an order in which they can be applied.
     pub fn yaml(&self) -> String {
         let served = self.served.as_deref();
-        let mut documents = vec![serde_saphyr::to_string(&crd::definition()).expect("any JSON can be written as YAML")];
+        let mut documents = Vec::from(
+            [crd::definition(), crd::lessons()]
+                .map(|definition| serde_saphyr::to_string(&definition).expect("any JSON can be written as YAML")),
+        );
         // Only our own namespace is printed, so that `kubectl delete` of this output removes no user's namespace.
         if self.home == HOME && served != Some(HOME) {
             let labels = format!("{{{LABEL}, pod-security.kubernetes.io/enforce: restricted}}");
             documents.push(format!("apiVersion: v1\nkind: Namespace\nmetadata:\n  name: {HOME}\n  labels: {labels}\n"));
         }
-        documents.extend(self.grant(NAME, served, SERVED));
+        documents.extend(self.grant(NAME, served, &[SERVED, LESSONS].concat()));
         documents.extend(self.grant(&format!("{NAME}-election"), Some(&self.home), ELECTION));
-        documents.push(self.tenants_role("view", &["get", "list", "watch"]));
-        documents.push(self.tenants_role("edit", &["create", "update", "patch", "delete", "deletecollection"]));
+        documents.push(self.tenants_role("view", VIEW));
+        documents.push(self.tenants_role("edit", EDIT));
         documents.push(self.deployment());
         documents.join("---\n")
     }
@@ -64,12 +67,11 @@ impl Install {
     }
 
     /// Adds to Kubernetes' own role of this name. `edit` includes `view`, and `admin` both.
-    fn tenants_role(&self, role: &str, verbs: &'static [&'static str]) -> String {
+    fn tenants_role(&self, role: &str, rights: &[Right]) -> String {
         // Each install has its own, so that removing one leaves the others theirs.
         let name = format!("retrial-{role}{}", self.served.as_ref().map(|name| format!("-{name}")).unwrap_or_default());
         let labels = format!("{LABEL}, rbac.authorization.k8s.io/aggregate-to-{role}: \"true\"");
-        let right = Right { group: "retrial.dev", resource: "errorstrategies", verbs, name: None };
-        heading("ClusterRole", &name, None, &labels) + &rules(&[right])
+        heading("ClusterRole", &name, None, &labels) + &rules(rights)
     }
 
     fn deployment(&self) -> String {

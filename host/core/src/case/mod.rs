@@ -12,6 +12,7 @@ use crate::{
     cause,
     failure::{Class, Failure},
     job::{self, PolicyAction},
+    lesson::Remembered,
     policy::Policy,
     reason, room,
     setup::{Resources, Setup},
@@ -61,6 +62,10 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[doc(hidden)]
     pub job: Option<job::Terms>,
+    /// The sizes that a new task of the group would get now. A task that runs out below one is retried with it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub remembered: Option<Box<Remembered>>,
 }
 
 impl Case {
@@ -82,6 +87,7 @@ impl Case {
             admitted: Resources::default(),
             fallback: None,
             job: None,
+            remembered: None,
         }
     }
 
@@ -102,13 +108,13 @@ impl Case {
 
     /// How many of the task's launches were aborted, this one included.
     pub fn aborts(&self) -> u32 {
-        self.standing.aborts.saturating_add((self.failure.aborted() && self.way_back().is_none()).into())
+        self.standing.aborts.saturating_add((self.failure.aborted() && !self.is_free()).into())
     }
 
     /// Whether the failure counts as the task's own, and so spends the budgets.
     pub fn is_own(&self) -> bool {
         match self.matched_rule() {
-            _ if self.way_back().is_some() => false,
+            _ if self.is_free() => false,
             Some(rule) => rule.action != PolicyAction::Ignore,
             None => !self.failure.aborted() || self.aborts() > self.policy.max_aborts,
         }
@@ -140,8 +146,13 @@ impl Case {
         is_too_large.then(|| room::smaller_size(&self.standing.history, &self.standing.setup.resources))?
     }
 
+    /// Whether the launch's size is to blame, and the task did not choose it.
+    fn is_free(&self) -> bool {
+        self.way_back().is_some() || self.lost_bet().is_some()
+    }
+
     pub(crate) fn matched_rule(&self) -> Option<&job::Match> {
-        self.job.as_ref()?.matched.as_ref().filter(|_| self.way_back().is_none())
+        self.job.as_ref()?.matched.as_ref().filter(|_| !self.is_free())
     }
 
     /// How many more retries the Job's `backoffLimit` allows, the one being decided included.

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     answer::Action,
     failure::Failure,
+    lesson::Remembered,
+    room,
     setup::{Resources, Setup},
 };
 
@@ -22,12 +24,23 @@ pub struct Standing {
     pub setup: Setup,
     /// The earlier failures, oldest first.
     pub history: Vec<PastFailure>,
+    /// The sizes that the task was given because other tasks needed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub remembered: Option<Box<Remembered>>,
 }
 
 impl Standing {
     /// A task that has not been launched yet.
     pub fn new(setup: Setup) -> Self {
-        Self { attempt: 1, aborts: 0, setup, history: Vec::new() }
+        Self { attempt: 1, aborts: 0, setup, history: Vec::new(), remembered: None }
+    }
+
+    /// Whether the launch could go back to a smaller size: that of an earlier one, or the declared one.
+    #[doc(hidden)]
+    pub fn is_grown(&self) -> bool {
+        room::smaller_size(&self.history, &self.setup.resources).is_some()
+            || self.remembered.as_ref().is_some_and(|remembered| !remembered.way_back(&self.setup).is_empty())
     }
 }
 

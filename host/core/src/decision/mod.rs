@@ -7,17 +7,22 @@ use serde::{Deserialize, Serialize};
 use crate::{
     answer::{Action, Answer, Fault},
     case::Case,
+    lesson::Remembered,
     setup::Setup,
     units::duration,
 };
 
 mod next;
+mod remembered;
 mod rules;
 #[cfg(test)]
 mod tests;
 
 /// Decides what follows a failure, given what the strategy made of it.
 pub fn decide(case: &Case, answer: &Result<Answer, Fault>) -> Decision {
+    if let Some(bet) = case.lost_bet() {
+        return remembered::after_lost_bet(case, bet);
+    }
     rules::Draft::proposed(case, answer)
         .unless_aborted()
         .overridden_by_retry_on()
@@ -57,6 +62,10 @@ pub struct Next {
     /// What it is given.
     #[serde(flatten)]
     pub setup: Setup,
+    /// The sizes that the task was given because other tasks needed them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[doc(hidden)]
+    pub remembered: Option<Box<Remembered>>,
 }
 
 /// What one rule did.
@@ -102,6 +111,8 @@ pub enum Rule {
     ResourceLimits,
     /// The delay was capped.
     MaxRetryDelay,
+    /// A retry was raised to a remembered size, or a launch failed at a size that retrial chose.
+    Remembered,
 }
 
 impl Rule {

@@ -16,8 +16,9 @@ impl Draft<'_> {
     pub(super) fn with_next_launch(mut self) -> Decision {
         if self.decision.action == Action::Retry {
             let attempt = self.case.standing.attempt.saturating_add(self.case.is_own().into());
-            let setup = self.next_setup(attempt);
-            self.decision.next = Some(Next { attempt, delay: self.next_delay(&setup), setup });
+            let mut setup = self.next_setup(attempt);
+            let remembered = self.raise_to_remembered(&mut setup);
+            self.decision.next = Some(Next { attempt, delay: self.next_delay(&setup), setup, remembered });
         }
         self.decision
     }
@@ -86,7 +87,7 @@ impl Case {
         let next = decision.next.as_ref()?;
         let Standing { attempt, setup, history, .. } = &self.standing;
         let mut history = history[history.len().saturating_sub(HISTORY - 1)..].to_vec();
-        history.push(PastFailure {
+        let past = PastFailure {
             failure: self.failure.clone(),
             attempt: *attempt,
             aborts: self.aborts(),
@@ -94,8 +95,10 @@ impl Case {
             node_selector: setup.node_selector.clone(),
             action: decision.action,
             note: decision.note.clone(),
-        });
-        Some(Standing { attempt: next.attempt, aborts: self.aborts(), setup: next.setup.clone(), history })
+        };
+        history.extend(self.is_for_the_strategy().then_some(past));
+        let Next { attempt, setup, remembered, .. } = next.clone();
+        Some(Standing { attempt, aborts: self.aborts(), setup, history, remembered })
     }
 }
 

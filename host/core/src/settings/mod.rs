@@ -27,6 +27,7 @@ pub struct Handling {
     pub max_retry_delay: Option<Duration>,
     pub on_exhausted: Option<Action>,
     pub on_fault: Option<Action>,
+    pub remember: Option<bool>,
     pub max_submit_await: Option<Duration>,
     pub start_timeout: Option<Duration>,
     pub grace: Option<Duration>,
@@ -90,6 +91,12 @@ pub const HANDLING: &[Setting<Handling>] = &[
         field: One(AnyAction(|it, action| it.on_fault = Some(action))),
     },
     Setting {
+        name: "remember",
+        help: "Whether launches start with the sizes that earlier ones needed, and keep away from bad nodes",
+        for_jobs: "By default true. The Job's annotation retrial.dev/remember outranks it",
+        field: One(Flag(|it, flag| it.remember = Some(flag))),
+    },
+    Setting {
         name: "maxSubmitAwait",
         help: "How long a pod may wait for a node before it fails as Unschedulable",
         for_jobs: "By default no limit",
@@ -132,6 +139,7 @@ impl Handling {
             max_retry_delay: self.max_retry_delay.unwrap_or(defaults.max_retry_delay.max(retry_delay)),
             on_exhausted: self.on_exhausted.unwrap_or(defaults.on_exhausted),
             on_fault: self.on_fault.unwrap_or(defaults.on_fault),
+            remember: self.remember.unwrap_or(defaults.remember),
             ..defaults
         }
     }

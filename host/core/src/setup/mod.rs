@@ -190,7 +190,13 @@ impl Setup {
         }
         self.env.extend(changes.env.clone());
         add_new(&mut self.tolerations, &changes.tolerations);
-        add_new(&mut self.avoid_nodes, &changes.avoid_nodes);
+        self.avoid(&changes.avoid_nodes);
+    }
+
+    /// Adds to the nodes to keep away from.
+    #[doc(hidden)]
+    pub fn avoid(&mut self, nodes: &[String]) {
+        add_new(&mut self.avoid_nodes, nodes);
     }
 }
 

@@ -8,6 +8,7 @@ use retrial_core::{
     backoff::Obstacle,
     case::Case,
     decision::Decision,
+    lesson::{Lesson, Remembered},
     setup::Setup,
     units::duration::{as_millis, as_optional_millis},
 };
@@ -51,7 +52,15 @@ pub enum Fact {
     /// A task that had ended is to run again, with fresh budgets.
     Reopened { task: String },
     /// A launch is about to be created. `work` is a digest of its command, image and environment.
-    Launched { task: String, launch: String, attempt: u32, setup: Setup, work: String },
+    Launched {
+        task: String,
+        launch: String,
+        attempt: u32,
+        setup: Setup,
+        work: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        remembered: Option<Box<Remembered>>,
+    },
     /// Its create was refused for a cause that will pass. A refill is no request of the backoff controller.
     Refused { task: String, cause: Obstacle, message: String, refill: bool },
     /// It exists.
@@ -72,6 +81,10 @@ pub enum Fact {
     Cancelled { task: String },
     /// A need of the task did not succeed.
     Skipped { task: String },
+    /// This is now all that is known of the sizes that the group needs.
+    Learned { group: String, lesson: Lesson },
+    /// The last failure has made the node a bad one.
+    NodeAvoided { node: String },
     /// Backoff began. The first request waits this long.
     BackoffEntered {
         #[serde(rename = "delayMs", with = "as_millis")]
@@ -119,6 +132,13 @@ pub enum Place {
         /// Their namespace.
         namespace: String,
     },
+}
+
+impl Place {
+    /// The namespace of its pods. A cluster's address can change, so places are compared by this.
+    pub(crate) fn namespace(&self) -> Option<&str> {
+        if let Self::Kubernetes { namespace, .. } = self { Some(namespace) } else { None }
+    }
 }
 
 impl fmt::Display for Place {

@@ -19,7 +19,9 @@ pub use reader::{Extent, Reader};
 pub use writer::{Syncer, Writer};
 
 /// The version of the format that this release writes, and the latest that it reads.
-pub const FORMAT: u32 = 1;
+///
+/// Format 2 adds the records `learned` and `nodeAvoided`, and the rule `remembered`. Format 1 is read as it is.
+pub const FORMAT: u32 = 2;
 
 /// A journal that cannot be read or written.
 #[derive(Debug, thiserror::Error)]

@@ -1,9 +1,20 @@
 //! What a journal's entries add up to. A live run, a resumed one and a report all read it from here.
 
-use std::{collections::HashMap, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
 
 use jiff::Timestamp;
-use retrial_core::{answer::Action, schedule::Status, setup::Setup};
+use retrial_core::{
+    answer::Action,
+    lesson::{Lesson, Remembered},
+    nodes::BadNodes,
+    schedule::Status,
+    setup::Setup,
+};
 
 use crate::journal::{self, Decided, Entry, Extent, Fact, Place, Reader, RunStatus};
 
@@ -31,6 +42,8 @@ pub struct Record {
     pub backoffs: Vec<Period>,
     /// How many creates were refused for a passing cause.
     pub refused_creates: u64,
+    pub(crate) lessons: Lessons,
+    pub(crate) bad_nodes: BadNodes,
     in_backoff: bool,
     launches: u64,
     tasks: Vec<Task>,
@@ -38,6 +51,23 @@ pub struct Record {
     /// The tasks of the latest file, in its order.
     planned: Vec<usize>,
     group_errors: HashMap<Arc<str>, u32>,
+}
+
+/// What has been learnt of sizes, and of which file and namespace.
+#[derive(Debug, Default)]
+pub(crate) struct Lessons {
+    source: Option<String>,
+    namespace: Option<String>,
+    pub(crate) by_group: BTreeMap<String, Lesson>,
+}
+
+impl Lessons {
+    /// Forgets everything, unless it was learnt of this file in this namespace.
+    pub(crate) fn keep_to(&mut self, source: &Option<String>, place: &Place) {
+        if self.source != *source || self.namespace.as_deref() != place.namespace() {
+            *self = Self { source: source.clone(), namespace: place.namespace().map(str::to_owned), ..Self::default() };
+        }
+    }
 }
 
 /// A stretch of time.
@@ -98,7 +128,10 @@ impl Record {
     pub(crate) fn apply(&mut self, Entry { at, fact, .. }: &Entry) -> Result<(), String> {
         let at = *at;
         match fact {
-            Fact::Began { run, file, place, .. } => self.begin(at, run, file, place),
+            Fact::Began { run, file, source, place, .. } => {
+                self.lessons.keep_to(source, place);
+                self.begin(at, run, file, place);
+            }
             _ if self.place.is_none() => return Err("a journal starts with a `began` record".to_owned()),
             Fact::Planned { group, tasks, setup, context } => self.plan(group.as_str().into(), tasks, setup, context),
             Fact::Reopened { task } => {
@@ -107,8 +140,8 @@ impl Record {
                 let group = task.group.clone();
                 self.group_errors.remove(&group);
             }
-            Fact::Launched { task, launch, attempt, setup, work } => {
-                self.launch(task, launch, *attempt, setup, work)?
+            Fact::Launched { task, launch, attempt, setup, work, remembered } => {
+                self.launch(task, launch, *attempt, setup, work, remembered)?
             }
             Fact::Refused { task, cause, .. } => {
                 self.task_mut(task)?.open_launch_mut()?.note_refusal(*cause);
@@ -128,8 +161,16 @@ impl Record {
             Fact::Failed(decided) => self.fail(at, decided)?,
             Fact::Cancelled { task } => self.task_mut(task)?.cancel(at)?,
             Fact::Skipped { task } => self.task_mut(task)?.status = Some(Status::Skipped),
+            Fact::Learned { group, lesson } => {
+                match lesson.is_empty() {
+                    true => self.lessons.by_group.remove(group),
+                    false => self.lessons.by_group.insert(group.clone(), lesson.clone()),
+                };
+                // A lesson may be forgotten long after the run has ended, which does not lengthen the run.
+                return Ok(());
+            }
             Fact::BackoffEntered { .. } => self.backoffs.push(Period { from: at, until: at }),
-            Fact::BackoffDelayed { .. } | Fact::BackoffLeft => {}
+            Fact::NodeAvoided { .. } | Fact::BackoffDelayed { .. } | Fact::BackoffLeft => {}
             Fact::Ended { status } => {
                 self.status = Some(*status);
                 self.tasks.iter_mut().for_each(|task| _ = task.status.get_or_insert(Status::Cancelled));
@@ -172,7 +213,15 @@ impl Record {
         }
     }
 
-    fn launch(&mut self, task: &str, name: &str, attempt: u32, setup: &Setup, work: &str) -> Result<(), String> {
+    fn launch(
+        &mut self,
+        task: &str,
+        name: &str,
+        attempt: u32,
+        setup: &Setup,
+        work: &str,
+        remembered: &Option<Box<Remembered>>,
+    ) -> Result<(), String> {
         self.launches += 1;
         let (number, task) = (self.launches, self.task_mut(task)?);
         if task.open_launch().is_some() {
@@ -181,7 +230,7 @@ impl Record {
         // Most launches get what the file says, and can share one copy of it.
         let setup = if *setup == *task.basis { task.basis.clone() } else { Arc::new(setup.clone()) };
         if let Some(retry) = &mut task.retry {
-            retry.standing.setup = (*setup).clone();
+            (retry.standing.setup, retry.standing.remembered) = ((*setup).clone(), remembered.clone());
         }
         (task.work, task.launched_on) = (Some(work.into()), task.basis.clone());
         (task.launched_in, task.launched_as, task.is_from_before) = (task.context.clone(), number, false);
@@ -192,6 +241,7 @@ impl Record {
             name,
             attempt,
             setup,
+            remembered: remembered.clone(),
             node: None,
             waiting: None,
             created_at: None,
@@ -220,6 +270,7 @@ impl Record {
         task.retry = case.standing_after(decision).map(|standing| Box::new(Retry { standing, not_before }));
         task.status = status_after(decision.action);
         let group = task.group.clone();
+        self.bad_nodes.on_failure(&case.task, case, at.as_second());
         *self.group_errors.entry(group).or_default() += u32::from(case.is_own());
         Ok(())
     }

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use retrial_core::{
-    answer::Reply, backoff::Obstacle, case::Standing, decision::Decision, failure::Failure, room, schedule::Status,
-    setup::Setup,
+    answer::Reply, backoff::Obstacle, case::Standing, decision::Decision, failure::Failure, lesson::Remembered,
+    schedule::Status, setup::Setup,
 };
 use serde::Serialize;
 
@@ -55,6 +55,7 @@ pub struct LaunchRecord {
     pub attempt: u32,
     /// What it was given.
     pub setup: Arc<Setup>,
+    pub(crate) remembered: Option<Box<Remembered>>,
     /// Its node.
     pub node: Option<String>,
     /// Why it last waited.
@@ -138,6 +139,11 @@ impl LaunchRecord {
         }
     }
 
+    /// The sizes that it had because other tasks needed them.
+    pub fn remembered(&self) -> Option<&Remembered> {
+        self.remembered.as_deref().filter(|remembered| remembered.shows_in(&self.setup))
+    }
+
     /// Its failure, if it failed.
     pub fn failed(&self) -> Option<&Failed> {
         if let Some((_, End::Failed(failed))) = &self.end { Some(failed) } else { None }
@@ -172,9 +178,14 @@ impl Task {
         self.launches.last().filter(|launch| launch.end.is_none())
     }
 
-    /// Whether a launch with this setup could go back to the size of an earlier one.
-    pub(crate) fn is_grown(&self, setup: &Setup) -> bool {
-        self.retry.as_ref().is_some_and(|retry| room::smaller_size(&retry.standing.history, &setup.resources).is_some())
+    /// Where it stood when its last launch was made.
+    pub(crate) fn standing(&self) -> Standing {
+        self.retry.as_ref().map(|retry| retry.standing.clone()).unwrap_or_else(|| {
+            let launch = self.launches.last().expect("the task has been launched");
+            let mut first = Standing::new((*launch.setup).clone());
+            first.remembered.clone_from(&launch.remembered);
+            first
+        })
     }
 
     /// The launches that came to exist.

@@ -15,7 +15,8 @@ fn refused(cause: Obstacle) -> Fact {
 fn launches_after(facts: &[Fact]) -> usize {
     let (task, setup) = (|| "a".to_owned(), Setup::default());
     let planned = Fact::Planned { group: task(), tasks: vec![task()], setup: setup.clone().into(), context: None };
-    let launched = Fact::Launched { task: task(), launch: "a-1".into(), attempt: 1, setup, work: String::new() };
+    let launched =
+        Fact::Launched { task: task(), launch: "a-1".into(), attempt: 1, setup, work: String::new(), remembered: None };
     let mut record = Record::default();
     for fact in [&[began(), planned, launched], facts, &[Fact::Cancelled { task: task() }]].concat() {
         record.apply(&Entry { at: Timestamp::UNIX_EPOCH, namespace: None, fact }).unwrap();

@@ -11,13 +11,14 @@ use crate::{
     gate::RecordingGate,
     journal::{self, Fact},
     plan::Group,
-    record::Task,
+    record::{Lessons, Task},
 };
 
 impl<'a> Run<'a> {
     pub(super) fn begin(
         settings: Settings,
         mut journal: Journal<'a>,
+        earlier: Lessons,
         sender: mpsc::UnboundedSender<Message>,
     ) -> Result<Self, journal::Error> {
         let plan = settings.plan.clone();
@@ -39,6 +40,7 @@ impl<'a> Run<'a> {
             journal,
             schedule,
             open,
+            defaults: HashMap::new(),
             stop: None,
             troubles: Vec::new(),
             chores: JoinSet::new(),
@@ -46,6 +48,7 @@ impl<'a> Run<'a> {
             sender,
         };
         run.record_skipped(skipped)?;
+        run.take_over_lessons(earlier)?;
         run.settings.backend.begin(run.open.iter().map(|(&task, open)| run.adoption(task, open)).collect());
         Ok(run)
     }
@@ -58,13 +61,11 @@ impl<'a> Run<'a> {
 
 fn adopted(task: &Task, group: &Arc<Group>, index: usize) -> Option<OpenLaunch> {
     let recorded = task.open_launch()?;
-    let (name, attempt, setup) = (recorded.name.clone(), recorded.attempt, (*recorded.setup).clone());
     let phase = match (recorded.created_at, recorded.started_at) {
         (None, _) => Phase::Queued,
         (_, None) => Phase::Starting { stuck: false },
         _ => Phase::Running,
     };
-    let launch =
-        Arc::new(Launch { name, group: group.clone(), index, attempt, is_grown: task.is_grown(&setup), setup });
+    let launch = Arc::new(Launch::new(recorded.name.clone(), group.clone(), index, task.standing()));
     Some(OpenLaunch { launch, phase, pass: None, node: recorded.node.clone(), since: Instant::now() })
 }

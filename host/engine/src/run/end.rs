@@ -22,7 +22,10 @@ use crate::{
 
 impl Run<'_> {
     pub(super) fn on_success(&mut self, task: TaskId, run_time: Option<Duration>) -> Result<(), journal::Error> {
-        self.journal.write(Fact::Succeeded { task: self.open[&task].launch.task(), run_time })?;
+        let launch = self.open[&task].launch.clone();
+        let standing = self.standing_of(&launch);
+        self.journal.write(Fact::Succeeded { task: launch.task(), run_time })?;
+        self.learn(&launch.group, |lesson| lesson.on_success(&launch.group.declared(), &standing))?;
         self.close(task, true);
         self.end(task, Status::Succeeded)
     }
@@ -41,11 +44,12 @@ impl Run<'_> {
         let (group, number) = (&launch.group, self.settings.plan.graph.place_of(task).0);
 
         let mut case = Case::new(launch.task(), failure);
-        let retry = self.journal.record.task(&case.task).and_then(|task| task.retry.as_ref());
-        case.standing = retry.map_or_else(|| Standing::new(launch.setup.clone()), |retry| retry.standing.clone());
+        case.standing = self.standing_of(&launch);
         if let Some(setup) = setup {
+            self.defaults.insert(group.name.clone(), setup.defaults.clone());
             case.standing.setup = *setup;
         }
+        case.remembered = self.recall(group).map(Box::new);
         case.group = group.name.clone();
         case.item = group.item(launch.index).map(|item| item.name.clone());
         case.labels = (*group.labels).clone();
@@ -64,10 +68,14 @@ impl Run<'_> {
         });
     }
 
+    fn standing_of(&self, launch: &Launch) -> Standing {
+        self.journal.record.task(&launch.task()).expect("every task was planned").standing()
+    }
+
     pub(super) fn on_decision(&mut self, task: TaskId, decided: Box<Decided>) -> Result<(), journal::Error> {
         let (action, delay) = (decided.decision.action, decided.decision.next.as_ref().map(|next| next.delay));
         let had_a_place = decided.case.failure.reason.as_deref() != Some(reason::CREATE_REFUSED);
-        self.journal.write(Fact::Failed(decided))?;
+        self.record_failure(&self.open[&task].launch.group.clone(), decided)?;
         self.close(task, had_a_place);
         match status_after(action) {
             None if self.stop.is_none() => self.schedule.requeue(task, delay.map(|delay| Instant::now() + delay)),

@@ -2,8 +2,10 @@
 
 use std::{sync::Arc, time::Instant};
 
+use jiff::Timestamp;
 use retrial_core::{
     backoff::{Obstacle, Pass},
+    case::Standing,
     failure::{Class, Failure},
     graph::TaskId,
     reason, room,
@@ -57,18 +59,19 @@ impl Run<'_> {
         let task = group.task_name(index);
         let recorded = self.journal.record.task(&task).expect("every task was planned");
         let name = identity::launch_name(&self.journal.record.run, &task, recorded.names_used + 1);
-        let (attempt, mut setup) = match &recorded.retry {
-            None => (1, (*group.setup).clone()),
-            Some(retry) => {
-                let formula = group.policy.per_attempt.times(retry.standing.attempt);
-                (retry.standing.attempt, retry.standing.setup.rebased(&recorded.launched_on, &group.setup, &formula))
-            }
-        };
+        let mut standing =
+            recorded.retry.as_ref().map_or_else(|| self.first_standing(&group), |it| it.standing.clone());
+        if recorded.retry.is_some() && recorded.launched_on != group.setup {
+            let formula = group.policy.per_attempt.times(standing.attempt);
+            standing.setup = standing.setup.rebased(&recorded.launched_on, &group.setup, &formula);
+            standing.remembered = None;
+        }
         // The file may have lowered its ceilings since the retry was decided.
-        setup.resources = setup.resources.at_most(&group.policy.resource_limits);
-        let (work, is_grown) = (identity::work(&group, index), recorded.is_grown(&setup));
-        self.journal.write(Fact::Launched { task, launch: name.clone(), attempt, setup: setup.clone(), work })?;
-        Ok(Arc::new(Launch { name, group, index, attempt, setup, is_grown }))
+        standing.setup.resources = standing.setup.resources.at_most(&group.policy.resource_limits);
+        let (Standing { attempt, setup, remembered, .. }, work) = (standing.clone(), identity::work(&group, index));
+        self.journal.write(Fact::Launched { task, launch: name.clone(), attempt, setup, work, remembered })?;
+        let bad_nodes = self.journal.record.bad_nodes.to_avoid(&group.policy, Timestamp::now().as_second());
+        Ok(Arc::new(Launch { bad_nodes, ..Launch::new(name, group, index, standing) }))
     }
 
     pub(super) fn reporter(&self, task: TaskId, launch: &Arc<Launch>) -> Reporter {

@@ -11,6 +11,7 @@ use jiff::Timestamp;
 use retrial_core::{
     backoff::{self, Pass},
     graph::TaskId,
+    lesson::Defaults,
     schedule::{Schedule, Status},
 };
 use tokio::{sync::mpsc, task::JoinSet};
@@ -29,6 +30,7 @@ use crate::{
 mod begin;
 mod end;
 mod launch;
+mod learn;
 mod news;
 mod observer;
 mod resume;
@@ -79,9 +81,10 @@ pub async fn run(
     state: State,
     observers: Vec<Box<dyn Observer + '_>>,
 ) -> Result<Conclusion, journal::Error> {
-    let State { record, writer, lock: _lock, .. } = state;
+    let State { record, writer, earlier_lessons, lock: _lock, .. } = state;
     let (sender, mut messages) = mpsc::unbounded_channel();
-    let mut run = Run::begin(settings, Journal { writer, record, observers }, sender)?;
+    let mut run = Run::begin(settings, Journal { writer, record, observers }, earlier_lessons, sender)?;
+    run.ask_for_defaults().await;
     let interrupt = run.settings.interrupt.clone();
     let mut sync = tokio::time::interval_at((Instant::now() + SYNC_EVERY).into(), SYNC_EVERY);
     sync.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -121,6 +124,8 @@ struct Run<'a> {
     open: HashMap<TaskId, OpenLaunch>,
     /// Each group's own failures. Unlike the record's count, this includes those that are still being decided.
     group_errors: Vec<u32>,
+    /// What the cluster was last seen to add to each group's pods, by the group's name.
+    defaults: HashMap<String, Defaults>,
     stop: Option<Stop>,
     troubles: Vec<String>,
     chores: JoinSet<Result<Option<Message>, journal::Error>>,

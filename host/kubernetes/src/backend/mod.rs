@@ -22,7 +22,7 @@ use kube::{
     core::ObjectList,
     runtime::watcher::{Config, Event},
 };
-use retrial_core::text::printable;
+use retrial_core::{lesson::Defaults, text::printable};
 use retrial_engine::backend::{Adoption, Backend, Launch, Logs, Refusal, Reporter};
 use tokio::{
     task::JoinHandle,
@@ -35,6 +35,7 @@ use self::{
 };
 use crate::{
     cluster::{Cluster, Retries},
+    pod,
     request_error::RequestError,
     watch::watch,
 };
@@ -107,9 +108,19 @@ impl Backend for Pods {
 
     fn admits(&self, launch: Launch) -> BoxFuture<'_, bool> {
         Box::pin(async move {
-            let Ok(pod) = crate::pod::build(&launch, &self.registry.run) else { return false };
+            let Ok(pod) = pod::build(&launch, &self.registry.run) else { return false };
             self.registry.cluster.admits(&pod).await
         })
+    }
+
+    fn defaults(&self, launch: Launch) -> BoxFuture<'_, Defaults> {
+        let found = async move {
+            let Registry { cluster, run, .. } = &*self.registry;
+            let (template, plain) = (pod::template(&launch, run).ok()?, pod::build(&launch, run).ok()?);
+            let admitted = cluster.dry_run(&plain).await?;
+            Some(pod::as_admitted(&template, pod::named_container(&launch.group), launch.setup, &admitted).defaults)
+        };
+        Box::pin(async { found.await.unwrap_or_default() })
     }
 
     fn remove(&self, name: &str) -> BoxFuture<'_, ()> {

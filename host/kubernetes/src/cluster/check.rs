@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
+use k8s_openapi::api::core::v1::Pod;
 use retrial_core::text::printable;
 use retrial_engine::{
     backend::{Launch, Obstacle, Refusal, TransientRefusal},
@@ -44,6 +45,12 @@ impl Cluster {
         let path = self.path("pods?dryRun=All");
         let Err(error) = Retries::briefly(|| self.post(&path, pod)).await else { return true };
         !matches!(Sorter::default().sort(&error, Instant::now()), Sorted::Refused(Refusal::Failed(_)))
+    }
+
+    /// The pod as the cluster would create it, with a LimitRange's defaults; none if it would not now.
+    pub async fn dry_run(&self, pod: &Value) -> Option<Pod> {
+        let path = self.path("pods?dryRun=All");
+        Retries::briefly(|| self.post_as(&path, pod)).await.ok()
     }
 
     async fn check_namespace(&self) -> Result<(), Error> {

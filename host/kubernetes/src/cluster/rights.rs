@@ -7,6 +7,7 @@ use super::{Cluster, Error, Retries, quoted};
 use crate::request_error::RequestError;
 
 /// Verbs on a resource, as in a rule of a Role.
+#[derive(Clone, Copy)]
 #[expect(missing_docs, reason = "the fields are those of a rule")]
 pub struct Right {
     pub group: &'static str,

@@ -30,6 +30,8 @@ pub const RUN_LABEL: &str = "retrial.dev/run";
 pub const TASK_ANNOTATION: &str = "retrial.dev/task";
 /// The annotation that holds the attempt.
 pub const ATTEMPT_ANNOTATION: &str = "retrial.dev/attempt";
+/// The annotation that says in words which of the pod's sizes were remembered, and from what.
+pub const REMEMBERED_ANNOTATION: &str = "retrial.dev/remembered";
 
 const MAIN: &str = "main";
 const SCRIPT_ANNOTATION: &str = "retrial.dev/script";
@@ -88,6 +90,7 @@ pub enum Error {
 pub fn build(launch: &Launch, run: &str) -> Result<Value, Error> {
     let (mut pod, mut setup) = (template(launch, run)?, launch.setup.clone());
     setup.env = launch.environment();
+    setup.avoid(&launch.bad_nodes);
     apply(&mut pod, named_container(&launch.group), &setup)?;
     Ok(pod)
 }
@@ -128,6 +131,8 @@ fn write_metadata(metadata: &mut Object, launch: &Launch, run: &str) -> Result<(
     let annotations = map(metadata, "annotations")?;
     annotations.insert(TASK_ANNOTATION.into(), launch.task().into());
     annotations.insert(ATTEMPT_ANNOTATION.into(), launch.attempt.to_string().into());
+    annotations.remove(REMEMBERED_ANNOTATION);
+    annotations.extend(launch.remembered.as_ref().map(|it| (REMEMBERED_ANNOTATION.into(), it.to_string().into())));
     Ok(())
 }
 

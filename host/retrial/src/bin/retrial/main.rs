@@ -19,6 +19,7 @@ mod replay;
 mod report;
 mod run;
 mod signals;
+mod sizes;
 mod strategies;
 mod strategy;
 mod taskfile;
@@ -51,6 +52,8 @@ enum Command {
     Report(report::Args),
     /// Shows which of a run's decisions another strategy would change
     Replay(replay::Args),
+    /// Lists the sizes that are remembered for a run's tasks or the cluster's Jobs, and forgets them
+    Sizes(sizes::Args),
     /// Runs the cluster's Jobs that have `managedBy: retrial.dev/controller`
     Controller(Box<controller::Args>),
     /// Prints the task file's JSON Schema, for editors
@@ -90,6 +93,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Strategy(command) => strategy::run(command),
         Command::Report(args) => report::run(&args),
         Command::Replay(args) => block_on(replay::run(args)),
+        Command::Sizes(args) => block_on(sizes::run(args)),
         Command::Controller(args) => controller::run(*args),
         Command::Schema => reference::schema(),
         Command::Completions { shell } => reference::completions(shell),

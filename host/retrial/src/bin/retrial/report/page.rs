@@ -7,6 +7,7 @@ use retrial_core::{text::printable, units::duration};
 use retrial_engine::{
     journal::{self, Fact, Reader},
     record::{Failed, Record},
+    view::{self, SizesView},
 };
 
 use super::{
@@ -42,6 +43,7 @@ pub(super) fn log_tails(journal: &Path) -> Result<Tails, journal::Error> {
 pub(super) fn of(record: &Record, tails: &Tails) -> Markup {
     let rows: Vec<_> = rows(record).enumerate().collect();
     let place = record.place.as_ref().map(ToString::to_string).unwrap_or_default();
+    let sizes = view::sizes(record);
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -61,6 +63,10 @@ pub(super) fn of(record: &Record, tails: &Tails) -> Markup {
                 (timeline::of(record))
                 h2 { "Time lost" }
                 (time_lost(record))
+                @if !sizes.is_empty() {
+                    h2 { "What to declare" }
+                    ul { @for line in sizes.iter().flat_map(SizesView::lines) { li { (printable(&line)) } } }
+                }
                 h2 { "Launches" }
                 input #troubles type="checkbox";
                 label for="troubles" { " Only tasks that had trouble" }

@@ -21,6 +21,11 @@ pub(super) fn rows(record: &Record) -> impl Iterator<Item = Row<'_>> + Clone {
     })
 }
 
+fn resources(launch: &LaunchRecord) -> String {
+    let remark = launch.remembered().map_or("", |it| if it.is_probe() { " (probe)" } else { " (remembered)" });
+    format!("{}{remark}", launch.setup.resources)
+}
+
 /// The headings of [`Row::cells`].
 pub(super) const HEADINGS: [&str; 10] =
     ["Task", "Attempt", "Outcome", "Reason", "Resources", "Node", "At", "Waited", "Ran", "Decision"];
@@ -77,7 +82,7 @@ impl<'a> Row<'a> {
             launch.map(|launch| launch.attempt.to_string()),
             Some(self.outcome().to_owned()),
             self.failure().map(words::reason),
-            launch.map(|launch| launch.setup.resources.to_string()),
+            launch.map(resources),
             launch.and_then(|launch| launch.node.clone()),
             show(self.life().map(|life| Period { until: life.from, ..self.record.span }.length())),
             show(self.waited()),

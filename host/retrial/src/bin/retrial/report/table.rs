@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use console::{Alignment, measure_text_width, pad_str};
 use retrial_core::{text::printable, units::duration};
-use retrial_engine::record::Record;
+use retrial_engine::{
+    record::Record,
+    view::{self, SizesView},
+};
 
 use super::{
     losses::{self, losses},
@@ -24,6 +27,11 @@ pub(super) fn write(record: &Record, out: &mut dyn Write) -> io::Result<()> {
             vec![loss.reason.clone(), loss.class.name().into(), loss.launches.to_string(), duration::show(loss.time)]
         });
         columns(&["Reason", "Class", "Launches", "Time lost"], cells, out)?;
+    }
+    let sizes = view::sizes(record);
+    if !sizes.is_empty() {
+        writeln!(out)?;
+        sizes.iter().flat_map(SizesView::lines).try_for_each(|line| writeln!(out, "{}", printable(&line)))?;
     }
     losses::backoff(record).map_or(Ok(()), |sentence| writeln!(out, "\n{sentence}"))
 }

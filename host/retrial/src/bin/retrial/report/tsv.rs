@@ -40,11 +40,12 @@ const COLUMNS: [Column; 24] = [
 ];
 
 pub(super) fn write(record: &Record, logs: &Logs, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{}\tlog\tcause", COLUMNS.map(|(heading, _)| heading).join("\t"))?;
+    writeln!(out, "{}\tlog\tcause\tremembered", COLUMNS.map(|(heading, _)| heading).join("\t"))?;
     for row in rows(record) {
         let log = row.launch.map(|launch| logs.of(&launch.name).display().to_string());
         let cause = row.failure().and_then(|failure| Some(failure.cause?.name().to_owned()));
-        let cells = COLUMNS.iter().map(|(_, value)| value(row)).chain([log, cause]);
+        let remembered = row.launch.and_then(|launch| Some(launch.remembered()?.to_string()));
+        let cells = COLUMNS.iter().map(|(_, value)| value(row)).chain([log, cause, remembered]);
         writeln!(out, "{}", cells.map(|text| cell(&text.unwrap_or_default())).collect::<Vec<_>>().join("\t"))?;
     }
     Ok(())

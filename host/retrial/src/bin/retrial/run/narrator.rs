@@ -1,13 +1,13 @@
 //! Tells a person what a run does, a line for each thing that they should know.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use console::style;
-use retrial_core::{decision::Rule, text::printable, units::duration};
+use retrial_core::{decision::Rule, lesson::Sizes, nodes, text::printable, units::duration};
 use retrial_engine::{
     backend::Logs,
     journal::{Decided, Entry, Fact},
@@ -28,11 +28,19 @@ pub(super) struct Narrator {
     logs: Logs,
     meter: Meter,
     told: HashMap<String, Instant>,
+    /// Each remembered size is told once for a group.
+    told_sizes: HashSet<(String, Sizes)>,
 }
 
 impl Narrator {
     pub(super) fn new(plan: Arc<Plan>, logs: Logs) -> Self {
-        Self { meter: Meter::new(plan.graph.task_count()), plan, logs, told: HashMap::new() }
+        Self {
+            meter: Meter::new(plan.graph.task_count()),
+            plan,
+            logs,
+            told: HashMap::new(),
+            told_sizes: HashSet::new(),
+        }
     }
 
     fn tell_wait(&mut self, task: &str, kind: String, why: &str) {
@@ -90,6 +98,13 @@ impl Observer for Narrator {
             Fact::Skipped { task } if names_each => {
                 say(&printable(&format!("Task `{task}` is skipped: a need did not succeed")))
             }
+            Fact::Launched { task, attempt: 1, remembered: Some(remembered), .. }
+                if !remembered.is_probe()
+                    && self.told_sizes.insert((remembered.from.clone(), remembered.sizes.clone())) =>
+            {
+                label("NOTE:", &format!("Task `{task}` starts with {remembered}"));
+            }
+            Fact::NodeAvoided { node } => label("NOTE:", &nodes::announcement(node, "this run")),
             Fact::BackoffEntered { delay } => {
                 let next = format!("The next goes in {}", duration::show(*delay));
                 label("BACKOFF:", &format!("Entering Backoff: too many launches failed to start. {next}"));

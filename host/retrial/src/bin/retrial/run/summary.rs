@@ -9,6 +9,7 @@ use retrial_engine::{
     plan::Plan,
     record::{LaunchRecord, Record},
     state::State,
+    view::{self, SizesView},
 };
 
 use crate::words::{self, say};
@@ -48,6 +49,11 @@ pub(super) fn say_closing(record: &Record, plan: &Plan, folder: &Path) {
         let more = with(status).nth(MOST_NAMES).map(|_| "…");
         let names: Vec<_> = with(status).take(MOST_NAMES).map(|task| &*task.name).chain(more).collect();
         say(&printable(&format!("  {}: {}", status.name(), names.join(", "))));
+    }
+    let sizes = view::sizes(record);
+    sizes.iter().take(MOST_NAMES).flat_map(SizesView::lines).for_each(|line| say(&printable(&format!("  {line}"))));
+    if sizes.len() > MOST_NAMES {
+        say(&format!("  {} more need more than they declare: `retrial sizes` lists them", sizes.len() - MOST_NAMES));
     }
     if plan.fail_on_ignore && with(Status::Ignored).next().is_some() {
         say("  failOnIgnore is set, so an ignored task fails the run. --resume --rerun-ignored runs those again");

@@ -74,6 +74,9 @@ pub(super) fn apply(
         *own = own.as_u64().map_or(seconds, |own| own.min(seconds)).into();
         warnings.at(deadline.place(), "`activeDeadlineSeconds` holds for each launch, not for all of them together");
     }
+    if let Some(flag) = job.at(&["metadata", "annotations", "retrial.dev/remember"]) {
+        policy.remember = values::flag(flag)?;
+    }
     if let Some(strategy) = job.at(&["metadata", "annotations", "retrial.dev/strategy"]) {
         warnings
             .at(strategy.place(), "only the controller reads this annotation: here `--strategy` names the strategy");
