@@ -19,6 +19,9 @@ pub struct Terms {
     /// Whether `retryDelay` is the operator's default, and not a wait that the Job's author asked for.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_default_delay: bool,
+    /// The name of the CronJob that made the Job. No rule reads it: it is for those who read the audit log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cron_job: Option<String>,
 }
 
 /// A rule of a `podFailurePolicy` that matches.

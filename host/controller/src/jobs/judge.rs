@@ -130,13 +130,7 @@ fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, pod_id: PodId, failure: Fa
     case.group = job.name().to_owned();
     case.item = job.is_indexed().then(|| pod_id.slot.to_string());
     case.labels = job.metadata.labels.clone().unwrap_or_default();
-    case.job = Some(Terms {
-        backoff_limit: job.backoff_limit(),
-        backoff_limit_per_index: job.spec.backoff_limit_per_index.map(i32::unsigned_abs),
-        matched: failure_policy::matched(job, pod),
-        limits_each_task: job.restarts == Restarts::AsNewPods,
-        has_default_delay: strategy.has_default_delay,
-    });
+    case.job = Some(terms(job, strategy, pod));
     let stored = StoredStanding::of(pod);
     let template = template::setup_of(job, &stored);
     case.params = strategy.params.clone();
@@ -147,6 +141,18 @@ fn case_of(job: &Job, strategy: &Resolved, pod: &Pod, pod_id: PodId, failure: Fa
     case.policy.remember = learn::remembers(job, strategy);
     case.standing = stored.standing(setup);
     case
+}
+
+/// What the Job's own spec says of the pod's failure.
+pub(super) fn terms(job: &Job, strategy: &Resolved, pod: &Pod) -> Terms {
+    Terms {
+        backoff_limit: job.backoff_limit(),
+        backoff_limit_per_index: job.spec.backoff_limit_per_index.map(i32::unsigned_abs),
+        matched: failure_policy::matched(job, pod),
+        limits_each_task: job.restarts == Restarts::AsNewPods,
+        has_default_delay: strategy.has_default_delay,
+        cron_job: job.cron_job().map(|owner| owner.name.clone()),
+    }
 }
 
 fn to_store(pod: &Pod, case: &Case, decision: &Decision) -> Box<StoredDecision> {
