@@ -7,7 +7,9 @@ mod differential;
 mod fixture;
 mod growth;
 mod kills;
+mod last_failure;
 mod limits;
+mod monitoring;
 mod oci;
 mod operating;
 mod parity;
@@ -16,6 +18,8 @@ mod quota;
 mod requests;
 mod sources;
 mod stalls;
+mod story;
+mod survey;
 mod tenants;
 mod upgrade;
 

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{
     job::Job,
     judge,
+    last_failure::LastFailure,
     marks::{FINALIZER, STANDING, StoredStanding, VERDICT},
     plan::{PlanInput, plan},
     summary::PodSummary,
@@ -46,6 +47,7 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         let mut verdict =
             json!({"outcome": "failed", "action": action, "rule": rule, "counts": true, "message": "why"});
         (verdict["retryAt"], verdict["next"]) = (json!("2020-01-01T00:00:00Z"), standing.clone());
+        verdict["failure"] = past["failure"].clone();
         json!({"name": "job-1-0a1b2c-2", "standing": standing, "verdict": verdict})
     };
 
@@ -60,6 +62,7 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         let (pod_ids, none) = (&BTreeSet::from([member.pod_id]), &BTreeSet::new());
         let (pods, now) = (vec![&member], Timestamp::now());
         let (creating, tried, is_held_up, is_namespace_going) = (none, none, false, false);
+        let last_failure = LastFailure::of(&pod, &member);
         let planned = plan(&PlanInput {
             job: &job,
             pods,
@@ -69,6 +72,7 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
             over_pod_count: Vec::new(),
             is_held_up,
             is_namespace_going,
+            last_failure: last_failure.as_ref().map(|last| last.words.as_str()),
             now,
         });
         assert!(planned.launches.len() <= 2 && planned.launches.iter().all(|launch| launch.pod_id.slot < 3));

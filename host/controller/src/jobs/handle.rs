@@ -10,6 +10,7 @@ use retrial_kubernetes::{locked, tracker::is_older};
 use tokio::time::Instant;
 
 use super::{
+    ended,
     events::EventFilter,
     job::Job,
     learn,
@@ -18,6 +19,7 @@ use super::{
     streak::FailureStreak,
     tenant::Tenant,
     throttle::{Alarm, Throttle},
+    waiting::Wait,
 };
 use crate::{catalog::Resolved, lessons::Subject};
 
@@ -56,12 +58,15 @@ pub(super) struct JobState {
     pub(super) ask_namespace_at: Option<Instant>,
     pub(super) streak: FailureStreak,
     pub(super) events: EventFilter,
+    pub(super) wait: Option<Wait>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Setbacks {
     /// How many names turned out to be those of others' pods.
     pub(super) names_taken: u32,
+    /// Whether the last create was refused for a cause that does not pass by itself.
+    pub(super) is_denied: bool,
     /// When a quota first refused the pod.
     pub(super) refused_at: Option<Instant>,
     /// If a quota on `count/pods` refused the pod, what it is to carry. The deleted pod that holds this must go first.
@@ -81,15 +86,6 @@ impl Reconciliation<'_> {
     /// Says in an Event why the Job waits.
     pub(super) fn warn(&mut self, reason: &'static str, note: &str) {
         self.state.events.warn(&self.handle.tenant, self.job, reason, note, self.alarm);
-    }
-}
-
-impl JobState {
-    pub(super) fn see_job(&mut self, job: Arc<Job>) {
-        let is_newer = |known: &Arc<Job>| known.uid() == job.uid() && !is_older(&job.metadata, &known.metadata);
-        if !self.is_closed && self.job.as_ref().is_none_or(is_newer) {
-            self.job = Some(job);
-        }
     }
 }
 
@@ -114,6 +110,17 @@ impl JobHandle {
         F: Future<Output = ()> + Send + 'static,
     {
         self.tenant.leadership.spawn(task(self.clone()));
+    }
+
+    pub(super) fn see_job(&self, state: &mut JobState, job: Arc<Job>) {
+        let is_newer = |known: &Arc<Job>| known.uid() == job.uid() && !is_older(&job.metadata, &known.metadata);
+        if !state.is_closed && state.job.as_ref().is_none_or(is_newer) {
+            // Not where the status is written, since the reply to that may be lost.
+            if state.job.as_ref().is_some_and(|known| !known.is_finished()) {
+                ended::count(self.tenant.metrics().jobs(), &job, state.pods.rescue);
+            }
+            state.job = Some(job);
+        }
     }
 
     pub(super) fn see_pod(&self, state: &mut JobState, pod: Pod, via: SeenVia) {
@@ -155,7 +162,7 @@ impl JobHandle {
 
     /// Takes in that the Job is gone.
     pub(super) fn close(&self, state: &mut JobState) {
-        state.is_closed = true;
+        (state.is_closed, state.wait) = (true, None);
         if let Some(job) = state.job.take() {
             self.tenant.leave_queue(&job);
             if let Some(own) = learn::subject(&job).filter(Subject::is_one_job) {

@@ -21,6 +21,7 @@ use super::{
     events, failure_policy,
     handle::{JobHandle, Reconciliation},
     job::{Job, Restarts},
+    last_failure,
     learn::{self, Learner},
     marks::{StoredDecision, StoredOutcome, StoredStanding},
     requests,
@@ -158,6 +159,8 @@ pub(super) fn terms(job: &Job, strategy: &Resolved, pod: &Pod) -> Terms {
 fn to_store(pod: &Pod, case: &Case, decision: &Decision) -> Box<StoredDecision> {
     let settled_by = decision.trail.iter().rfind(|step| step.rule == decision.rule);
     let delay = decision.next.as_ref().map(|next| next.delay).filter(|delay| !delay.is_zero());
+    let mut failure = case.failure.clone();
+    failure.message = None;
     Box::new(StoredDecision {
         action: decision.action,
         rule: decision.rule,
@@ -165,20 +168,14 @@ fn to_store(pod: &Pod, case: &Case, decision: &Decision) -> Box<StoredDecision> 
         message: settled_by.map(|step| step.detail.clone()).unwrap_or_default(),
         retry_at: delay.and_then(|delay| Timestamp::now().checked_add(delay).ok()),
         next: StoredStanding::of(pod).after(case, decision),
+        failure: Some(failure),
     })
 }
 
 /// As `Pod a-0-1b2c3d-1 failed on attempt 1 (OOMKilled, exit status 137): retry as attempt 2 with memory 200Mi. …`
 fn account(Decided { launch, case, strategy, decision, .. }: &Decided) -> String {
     let Case { failure, standing, .. } = &**case;
-    let signs = [
-        failure.reason.clone(),
-        failure.exit_status.map(|status| format!("exit status {status}")),
-        // The name alone: more people can read Events and pods than logs.
-        failure.further_cause().map(|cause| format!("cause {}", cause.name())),
-        failure.container.as_ref().map(|container| format!("container `{container}`")),
-    ];
-    let signs = signs.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    let signs = last_failure::signs(failure);
     let verb = if failure.aborted() { "was aborted" } else { "failed" };
     let mut text = format!("Pod {launch} {verb} on attempt {} ({signs}): {}", standing.attempt, decision.action);
     if let Some(next) = &decision.next {

@@ -201,6 +201,7 @@ fn on_not_created(
         setbacks.names_taken += 1;
         return;
     };
+    setbacks.is_denied = refusal.cause == Obstacle::Denied;
     if refusal.message.contains("count/pods=") {
         setbacks.over_pod_count = Some(choices);
     }

@@ -8,6 +8,7 @@ use retrial_core::{
     answer::{Action, Answer},
     case::{Case, HISTORY, PastFailure, Standing},
     decision::{Decision, Rule},
+    failure::Failure,
     lesson::Remembered,
     policy::Policy,
     setup::{Bounds, ChangeKind, Changes, Resources, Setup},
@@ -57,6 +58,9 @@ pub(super) struct StoredDecision {
     pub(super) message: String,
     pub(super) retry_at: Option<Timestamp>,
     pub(super) next: Option<StoredStanding>,
+    /// What was decided on, without the platform's message. Older marks lack it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) failure: Option<Failure>,
 }
 
 /// A task's [`Standing`] as it is stored on its pod, with changes to the template in place of a whole setup.
@@ -192,7 +196,7 @@ impl StoredStanding {
 
 #[cfg(test)]
 mod tests {
-    use retrial_core::{decision::decide, failure::Failure};
+    use retrial_core::decision::decide;
     use serde_json::from_value;
 
     use super::*;

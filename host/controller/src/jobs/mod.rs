@@ -5,15 +5,18 @@
 //! reconciled again. So nothing that is slow for one pod holds up another pod, Job or namespace.
 //! All that is in memory may be lost: `marks` and `plan` say how the cluster holds the state.
 
+mod ended;
 mod events;
 mod failure_policy;
 mod fair_queue;
+mod forecast;
 #[cfg(test)]
 mod fuzz;
 mod handle;
 mod indexes;
 mod job;
 mod judge;
+mod last_failure;
 mod launch;
 mod leadership;
 mod learn;
@@ -29,6 +32,7 @@ mod summary;
 mod template;
 mod tenant;
 mod throttle;
+mod waiting;
 mod watch;
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
@@ -43,7 +47,10 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::namespace::free_pods_if_going;
-pub use self::recorded::recorded_decision;
+pub use self::{
+    forecast::{Forecaster, JobOutline},
+    recorded::{recorded_decision, vanished_launches},
+};
 use self::{job::Job, leadership::Leadership, reconcile::reconcile, watch::Jobs};
 use super::Context;
 

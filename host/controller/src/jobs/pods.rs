@@ -16,7 +16,9 @@ use retrial_kubernetes::{
 use tokio::time::Instant;
 
 use super::{
+    ended::Rescue,
     job::Job,
+    last_failure::LastFailure,
     learn::ProbeTurn,
     marks::StoredStanding,
     summary::{PodState, PodSummary},
@@ -32,6 +34,9 @@ pub(super) struct JobPods {
     /// The rest, by UID, with when each was last seen. A late state does not reopen one.
     closed: HashMap<String, (PodId, Instant)>,
     pub(super) pod_ids: BTreeSet<PodId>,
+    /// These two are of all the pods that have been seen, also those that have gone since.
+    pub(super) last_failure: Option<LastFailure>,
+    pub(super) rescue: Option<Rescue>,
 }
 
 pub(super) struct JobPod {
@@ -84,6 +89,8 @@ impl JobPods {
             *seen_at = Instant::now();
             return (change, None);
         }
+        self.last_failure = self.last_failure.take().max(LastFailure::of(&pod, &summary));
+        self.rescue = self.rescue.max(Rescue::of(&pod, &summary));
         slim(&mut pod);
         if let Some(known) = self.open.get_mut(&uid) {
             change = known.see(pod, summary, via);

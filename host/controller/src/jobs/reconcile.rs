@@ -20,6 +20,7 @@ use super::{
     requests,
     summary::{PodState, ends_by_itself},
     throttle::Alarm,
+    waiting::{self, NextPod},
 };
 use crate::catalog::Resolved;
 
@@ -128,6 +129,7 @@ fn plan_and_act(cx: &mut Reconciliation) {
         over_pod_count: over_pod_count.map(|(slot, _)| *slot).collect(),
         is_held_up: !may_create || !state.tried.is_empty(),
         is_namespace_going: state.is_namespace_going,
+        last_failure: state.pods.last_failure.as_ref().map(|last| last.words.as_str()),
         now: Timestamp::now(),
     });
     if wake_at.is_some_and(|at| cx.alarm.is_due_else_wake(instant_of(at))) {
@@ -140,8 +142,14 @@ fn plan_and_act(cx: &mut Reconciliation) {
         let note = format!("Failures since a pod last succeeded: {failures}. The Job creates no pod for {wait}");
         cx.warn("RetryDelay", &note);
     }
+    let next_pod = match delay {
+        _ if launches.is_empty() => NextPod::NotPlanned,
+        Some(_) => NextPod::Delayed,
+        None => NextPod::Due,
+    };
     launches.retain(|_| may_create);
     launch::create_pods(cx, launches);
+    waiting::count(cx, next_pod);
     if may_ask(cx, !undecided.is_empty()) {
         for decision in judge::decisions(cx, undecided.into_iter().map(|(uid, _)| uid).collect(), errors) {
             handle.spawn(|handle| async move {

@@ -38,7 +38,7 @@ pub(super) fn read_job(Reconciliation { handle, job, state, alarm, .. }: &mut Re
         let read = handle.tenant.request(handle.tenant.cluster.get::<Job>(&path)).await;
         handle.update(|state| {
             state.reading.leave(read.as_ref().err());
-            state.is_outdated |= read.map(|job| state.see_job(Arc::new(job))).is_err();
+            state.is_outdated |= read.map(|job| handle.see_job(state, Arc::new(job))).is_err();
         });
     });
 }
@@ -61,7 +61,7 @@ pub(super) fn write_status(cx: &mut Reconciliation, status: JobStatus, is_urgent
             match written {
                 Ok(written) => {
                     announce(&handle, &job, &status);
-                    state.see_job(Arc::new(written));
+                    handle.see_job(state, Arc::new(written));
                 }
                 Err(error) if error.code() == Some(409) => state.is_outdated = true,
                 Err(error) => warn_of_failed_write(&handle, state, &job, "the Job's status", &error),

@@ -47,7 +47,15 @@ mod tests {
 
     fn failed(counts: bool) -> PodState {
         let (action, rule, message) = (Action::Retry, Rule::Strategy, String::new());
-        PodState::Failed(Box::new(StoredDecision { action, rule, counts, message, retry_at: None, next: None }))
+        PodState::Failed(Box::new(StoredDecision {
+            action,
+            rule,
+            counts,
+            message,
+            retry_at: None,
+            next: None,
+            failure: None,
+        }))
     }
 
     /// The built-in controller waits 10 s, doubled for each further failure since a success, and 10 minutes at most.

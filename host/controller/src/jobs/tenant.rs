@@ -6,7 +6,7 @@ use std::{
 };
 
 use retrial_core::backoff::{Obstacle, Pass};
-use retrial_engine::{backend::TransientRefusal, gate::RecordingGate, journal::Fact};
+use retrial_engine::{backend::TransientRefusal, gate::RecordingGate, journal::Fact, metrics::Metrics};
 use retrial_kubernetes::{cluster::Cluster, create::Creator, locked};
 use tokio::sync::{Notify, Semaphore};
 
@@ -92,6 +92,16 @@ impl Tenant {
         self.leadership.context.recorder.record(self.cluster.namespace(), fact);
     }
 
+    pub(super) fn metrics(&self) -> &Metrics {
+        &self.leadership.context.recorder.metrics
+    }
+
+    /// What holds up the namespace's creates, as a label of the metrics.
+    pub(super) fn why_closed(&self) -> Option<&'static str> {
+        let state = locked(&self.state);
+        if state.full_quota.is_some() { Some("quota") } else { state.queue.gate.backoff().delay().map(|_| "backoff") }
+    }
+
     /// Says how many pods the Job could create now. It is woken when it has passes to fetch.
     pub(super) fn take_turn(self: &Arc<Self>, job: &Job, count: usize) -> Turn {
         let mut state = self.at_gate(|state| state.queue.want(job.name(), job.owner(), count));
@@ -172,5 +182,6 @@ impl Drop for Tenant {
         if locked(&self.state).queue.gate.backoff().delay().is_some() {
             self.record(Fact::BackoffLeft);
         }
+        self.metrics().leave_namespace(self.cluster.namespace());
     }
 }

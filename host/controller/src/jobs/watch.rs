@@ -66,7 +66,10 @@ impl Jobs {
     }
 
     async fn watch_jobs(&self, store: &Store<Job>, mut writer: Writer<Job>) {
-        let see = |job: Arc<Job>| self.get_or_add(job.namespace(), job.uid()).update(|state| state.see_job(job));
+        let see = |job: Arc<Job>| {
+            let handle = self.get_or_add(job.namespace(), job.uid());
+            handle.update(|state| handle.see_job(state, job));
+        };
         self.follow(Config::default(), |event: Event<Job>| {
             if matches!(&event, Event::InitApply(job) | Event::Apply(job) | Event::Delete(job) if !job.is_ours()) {
                 return;

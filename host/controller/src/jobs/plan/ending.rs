@@ -16,6 +16,8 @@ use crate::jobs::{
 };
 
 const STRATEGY_FINISH: &str = "StrategyFinish";
+/// Leaves room for the last failure in a message of 1 KiB, however many indexes it lists.
+const LONGEST_START: usize = 700;
 
 /// How a Job is going to end.
 pub(super) struct JobEnding {
@@ -61,13 +63,21 @@ impl JobEnding {
 /// Why the Job fails. The built-in controller's reasons come first and in its order, and then the strategy's.
 fn failure(input: &PlanInput, tally: &Tally) -> Option<JobEnding> {
     let job = input.job;
-    let fail = |reason: &str, message: &str| Some(JobEnding::new(false, reason, message));
+    let fail_saying = |reason: &str, message: &str| Some(JobEnding::new(false, reason, message));
+    // Programs match the start of the built-in controller's messages, so the failure comes after it.
+    let fail = |reason: &str, message: &str| match input.last_failure {
+        Some(last) => fail_saying(reason, &format!("{}. Last failure: {last}", shortened(message, LONGEST_START))),
+        None => fail_saying(reason, message),
+    };
     let lost = tally.failed_indexes.len() + tally.given_up.len();
     if let Some(path) = &job.unsupported {
         let mut field = path.rsplit('.').next().unwrap_or(path).chars().filter(char::is_ascii_alphanumeric);
         let field: String = field.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(field).collect();
         let cure = "take it out, or take out spec.managedBy to leave the Job to the built-in controller";
-        fail(&format!("Unsupported{field}"), &format!("retrial does not honour {path} as this Job has it: {cure}"))
+        fail_saying(
+            &format!("Unsupported{field}"),
+            &format!("retrial does not honour {path} as this Job has it: {cure}"),
+        )
     } else if let Some(decided) =
         decided(input, |it| it.action == Action::Terminate && it.rule == Rule::PodFailurePolicy)
     {
@@ -79,9 +89,9 @@ fn failure(input: &PlanInput, tally: &Tally) -> Option<JobEnding> {
     } else if job.spec.max_failed_indexes.is_some_and(|most| tally.failed_indexes.len() > most.unsigned_abs()) {
         fail("MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes")
     } else if let Some(decided) = decided(input, |it| it.action == Action::Terminate) {
-        fail("StrategyTerminate", &decided.message)
+        fail_saying("StrategyTerminate", &decided.message)
     } else if let Some(decided) = decided(input, |it| it.action == Action::Finish) {
-        fail(STRATEGY_FINISH, &decided.message)
+        fail_saying(STRATEGY_FINISH, &decided.message)
     } else if lost == 0 {
         None
     } else if job.is_indexed() && Some(lost + tally.succeeded) >= job.completions() {

@@ -38,6 +38,8 @@ pub(super) struct PlanInput<'a> {
     /// Whether the last create could not be made.
     pub(super) is_held_up: bool,
     pub(super) is_namespace_going: bool,
+    /// In words, for the condition of a Job that fails.
+    pub(super) last_failure: Option<&'a str>,
     pub(super) now: Timestamp,
 }
 

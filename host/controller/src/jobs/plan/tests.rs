@@ -38,6 +38,7 @@ impl World {
             over_pod_count: Vec::new(),
             is_held_up: false,
             is_namespace_going: false,
+            last_failure: Some("pod p (exit status 1)"),
             now,
         })
     }
@@ -110,7 +111,15 @@ impl World {
         if pod.state == PodState::Live {
             let succeeds = pod.pod_id.launch > (self.failures)(pod.pod_id.slot);
             let (action, rule, message) = (Action::Retry, Rule::Strategy, String::new());
-            let failed = Box::new(StoredDecision { action, rule, counts: true, message, retry_at: None, next: None });
+            let failed = Box::new(StoredDecision {
+                action,
+                rule,
+                counts: true,
+                message,
+                retry_at: None,
+                next: None,
+                failure: None,
+            });
             pod.state = if succeeds { PodState::Succeeded } else { PodState::Undecided(failed) };
             self.outcomes.insert(pod.pod_id, succeeds);
         }
@@ -126,6 +135,8 @@ fn check(spec: Value, failures: fn(u32) -> u32, action: Action, reason: &str, fi
             World { job, pods: Vec::new(), failures, action, outcomes: BTreeMap::new(), random }.run();
         let last = job.condition(COMPLETE).or(job.condition(FAILED)).unwrap();
         assert_eq!(last.reason.as_deref(), Some(reason), "seed {seed}");
+        let names_the_failure = last.message.as_ref().unwrap().ends_with(". Last failure: pod p (exit status 1)");
+        assert_eq!(names_the_failure, reason.starts_with("Failed") || reason.ends_with("Exceeded"), "{last:?}");
         for (field, value) in fields.as_object().unwrap() {
             assert_eq!(json!(job.status)[field], *value, "{field}, seed {seed}");
         }

@@ -1,5 +1,7 @@
 //! Prometheus metrics, counted from a journal's entries. Their names and labels are fixed.
 
+mod jobs;
+
 use std::{sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
@@ -14,6 +16,7 @@ use prometheus_client::{
 };
 use retrial_core::{failure::Failure, reason};
 
+pub use self::jobs::{JobMetrics, Waiting};
 use crate::{
     journal::{Decided, Entry, Fact},
     run::{Observer, Progress},
@@ -22,8 +25,19 @@ use crate::{
 /// Values are `'static`, so no name or message of a user's can become a label.
 type Labels<const N: usize> = [(&'static str, &'static str); N];
 
-/// Those of one backoff controller. A run has one, and the cluster controller one for each namespace.
+/// Labels that begin with the namespace, if there is one.
 type Scoped = Vec<(&'static str, String)>;
+
+/// The namespace that a series is about. A run has none.
+#[derive(Clone, Copy)]
+struct Scope<'a>(Option<&'a str>);
+
+impl Scope<'_> {
+    fn with<const N: usize>(self, labels: Labels<N>) -> Scoped {
+        let namespace = self.0.map(|namespace| ("namespace", namespace));
+        namespace.into_iter().chain(labels).map(|(name, value)| (name, value.to_owned())).collect()
+    }
+}
 
 /// The metrics of a run or of the controller. They count from the start of the process.
 pub struct Metrics {
@@ -33,15 +47,16 @@ pub struct Metrics {
     backoff_exits: Family<Scoped, Counter>,
     backoff_active: Family<Scoped, Gauge>,
     backoff_delay: Family<Scoped, Gauge<f64, AtomicU64>>,
-    failures: Family<Labels<2>, Counter>,
-    causes: Family<Labels<1>, Counter>,
-    decisions: Family<Labels<2>, Counter>,
+    failures: Family<Scoped, Counter>,
+    causes: Family<Scoped, Counter>,
+    decisions: Family<Scoped, Counter>,
     decision_time: Histogram,
-    faults: Family<Labels<1>, Counter>,
+    faults: Family<Scoped, Counter>,
     tasks: Family<Labels<1>, Gauge>,
     leader: Gauge,
     strategies: Family<Labels<1>, Gauge>,
     unaudited: Counter,
+    jobs: JobMetrics,
 }
 
 fn add<M: Metric + Clone + Default>(registry: &mut Registry, name: &str, help: &str) -> M {
@@ -60,7 +75,7 @@ impl Metrics {
         // Each series starts at 0, since Prometheus' `rate` misses the first rise of one that appears later.
         metrics.backoff_entries.get_or_create(&Vec::new()).get();
         metrics.backoff_exits.get_or_create(&Vec::new()).get();
-        metrics.set_delay(&Vec::new(), None);
+        metrics.set_delay(Scope(None), None);
         metrics
     }
 
@@ -72,6 +87,7 @@ impl Metrics {
         metrics.strategies =
             add(registry, "controller_strategies", "ErrorStrategies, by whether a version is in force");
         metrics.unaudited = add(registry, "audit_lost_entries", "Entries that the audit log could not take");
+        metrics.jobs = JobMetrics::new(registry);
         metrics
     }
 
@@ -101,6 +117,7 @@ impl Metrics {
             leader: Gauge::default(),
             strategies: Family::default(),
             unaudited: Counter::default(),
+            jobs: JobMetrics::default(),
             decision_time,
             registry,
         }
@@ -115,18 +132,18 @@ impl Metrics {
 
     /// Counts what an entry says.
     pub fn count(&self, Entry { namespace, fact, .. }: &Entry) {
-        let scope: Scoped = namespace.iter().map(|namespace| ("namespace", namespace.clone())).collect();
+        let scope = Scope(namespace.as_deref());
         match fact {
             Fact::Failed(decided) => self.count_decision(scope, decided),
             Fact::Refused { cause, refill: false, .. } => self.count_startup_failure(scope, cause.name()),
             Fact::BackoffEntered { delay } => {
-                self.backoff_entries.get_or_create(&scope).inc();
-                self.set_delay(&scope, Some(*delay));
+                self.backoff_entries.get_or_create(&scope.with([])).inc();
+                self.set_delay(scope, Some(*delay));
             }
-            Fact::BackoffDelayed { delay } => self.set_delay(&scope, Some(*delay)),
+            Fact::BackoffDelayed { delay } => self.set_delay(scope, Some(*delay)),
             Fact::BackoffLeft => {
-                self.backoff_exits.get_or_create(&scope).inc();
-                self.set_delay(&scope, None);
+                self.backoff_exits.get_or_create(&scope.with([])).inc();
+                self.set_delay(scope, None);
             }
             _ => {}
         }
@@ -137,6 +154,18 @@ impl Metrics {
         self.leader.set(is_leading.into());
         self.backoff_active.clear();
         self.backoff_delay.clear();
+    }
+
+    /// Removes the gauges of a namespace that has no Job left. Its counters stay, or their last rise might go unscraped.
+    pub fn leave_namespace(&self, namespace: &str) {
+        let labels = Scope(Some(namespace)).with([]);
+        self.backoff_active.remove(&labels);
+        self.backoff_delay.remove(&labels);
+    }
+
+    /// Those of whole Jobs. A run does not serve them.
+    pub fn jobs(&self) -> &JobMetrics {
+        &self.jobs
     }
 
     /// Notes whether a strategy was usable, and is now; none where it does not exist.
@@ -150,30 +179,31 @@ impl Metrics {
         self.unaudited.inc();
     }
 
-    fn count_startup_failure(&self, mut scope: Scoped, cause: &'static str) {
-        scope.push(("cause", cause.to_owned()));
-        self.startup_failures.get_or_create(&scope).inc();
+    fn count_startup_failure(&self, scope: Scope, cause: &'static str) {
+        self.startup_failures.get_or_create(&scope.with([("cause", cause)])).inc();
     }
 
-    fn count_decision(&self, scope: Scoped, Decided { case, reply, decision, decision_micros, .. }: &Decided) {
+    fn count_decision(&self, scope: Scope, Decided { case, reply, decision, decision_micros, .. }: &Decided) {
         let reason = case.failure.reason.as_deref().map_or("none", |name| reason::known(name).unwrap_or("other"));
-        self.failures.get_or_create(&[("class", case.failure.class.name()), ("reason", reason)]).inc();
+        self.failures.get_or_create(&scope.with([("class", case.failure.class.name()), ("reason", reason)])).inc();
         if let Some(cause) = case.failure.cause {
-            self.causes.get_or_create(&[("cause", cause.name())]).inc();
+            self.causes.get_or_create(&scope.with([("cause", cause.name())])).inc();
         }
-        self.decisions.get_or_create(&[("action", decision.action.name()), ("rule", decision.rule.name())]).inc();
+        let settled = [("action", decision.action.name()), ("rule", decision.rule.name())];
+        self.decisions.get_or_create(&scope.with(settled)).inc();
         self.decision_time.observe(Duration::from_micros(*decision_micros).as_secs_f64());
         if let Err(fault) = &reply.answer {
-            self.faults.get_or_create(&[("kind", fault.kind.name())]).inc();
+            self.faults.get_or_create(&scope.with([("kind", fault.kind.name())])).inc();
         }
         if let Some(cause) = startup_cause(&case.failure) {
             self.count_startup_failure(scope, cause);
         }
     }
 
-    fn set_delay(&self, scope: &Scoped, delay: Option<Duration>) {
-        self.backoff_active.get_or_create(scope).set(delay.is_some().into());
-        self.backoff_delay.get_or_create(scope).set(delay.unwrap_or_default().as_secs_f64());
+    fn set_delay(&self, scope: Scope, delay: Option<Duration>) {
+        let labels = scope.with([]);
+        self.backoff_active.get_or_create(&labels).set(delay.is_some().into());
+        self.backoff_delay.get_or_create(&labels).set(delay.unwrap_or_default().as_secs_f64());
     }
 }
 
@@ -222,5 +252,15 @@ mod tests {
         assert!(metrics.encode().contains(series));
         metrics.set_leading(false);
         assert!(!metrics.encode().contains(series));
+    }
+
+    #[test]
+    fn a_namespace_that_is_left_keeps_its_counters_and_no_gauge() {
+        let metrics = Metrics::of_controller();
+        metrics.count(&backoff_in(Some("lab")));
+        metrics.leave_namespace("lab");
+        let text = metrics.encode();
+        let left: Vec<_> = text.lines().filter(|line| line.contains("lab")).collect();
+        assert_eq!(left, ["retrial_backoff_entries_total{namespace=\"lab\"} 1"]);
     }
 }
