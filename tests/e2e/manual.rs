@@ -27,7 +27,14 @@ pub(crate) fn pages() -> Vec<String> {
 
 #[test]
 fn every_page_that_shows_commands_is_run_by_a_test() {
-    let tests = [include_str!("manual.rs"), include_str!("authoring/toolchains.rs"), include_str!("oci.rs")].concat();
+    let tests = [
+        include_str!("manual.rs"),
+        include_str!("authoring/toolchains.rs"),
+        include_str!("oci.rs"),
+        include_str!("controller/image.rs"),
+        include_str!("controller/survey.rs"),
+    ]
+    .concat();
     // These two show how to run the tests and the benchmarks.
     let is_excused = |page: &str| ["docs/testing.md", "docs/performance.md"].contains(&page);
     for page in pages().iter().filter(|page| !blocks(page, "sh").is_empty() && !is_excused(page)) {
@@ -174,7 +181,7 @@ fn error_strategy() {
     assert_eq!(namespace.find("secret/ghcr").unwrap()["type"], "kubernetes.io/dockerconfigjson");
 }
 
-/// The cluster has no image of retrial, so the Deployments are only checked, and a process stands in for their pod.
+/// The Deployments are only checked, and a process stands in for their pod. `controller::image` runs them.
 #[test]
 #[ignore = "needs a cluster"]
 fn controller() {
@@ -186,7 +193,11 @@ fn controller() {
         ("docker ", ": "),
         ("apply --server-side", "create --dry-run=client"),
         ("create namespace", "create --dry-run=client namespace"),
-        ("kubectl -n retrial-system cp", "until grep -rqs OOMKilled audit; do sleep 0.2; done; :"),
+        ("kubectl -n retrial-system exec POD --", "until grep -rqs OOMKilled audit; do sleep 0.2; done;"),
+        ("controller audit >", "controller audit audit >"),
+        ("namespace lab retrial.dev", &format!("namespace {} retrial.dev", install.name)),
+        ("dependents -A", "dependents"),
+        ("kubectl delete --ignore-not-found -f -", "cat > /dev/null"),
         ("--namespace lab", &format!("--namespace {}", install.name)),
     ];
     let run = install.page("docs/cluster/controller.md", &swaps).finish();
@@ -196,7 +207,7 @@ fn controller() {
 /// The test installs and starts the controller itself, and deletes nothing that other tests share.
 #[test]
 #[ignore = "needs a cluster"]
-fn guide_to_operating_a_cluster() {
+fn trying_the_controller() {
     let install = Install::namespaced();
     let _controller = install.controller(&[]);
     let swaps = [
@@ -207,7 +218,7 @@ fn guide_to_operating_a_cluster() {
         ("kubectl delete namespace", ":"),
         ("retrial-demo", &*install.name),
     ];
-    let page = "docs/cluster/guide.md";
+    let page = "docs/cluster/try.md";
     let run = install.page(page, &swaps).finish();
     assert!(blocks(page, "text").iter().all(|event| run.exits(0).stdout.contains(event.trim_end())), "{run}");
 }

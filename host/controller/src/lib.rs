@@ -4,6 +4,7 @@
 //! Knows nothing of Wasm, task files or terminals.
 
 mod catalog;
+pub mod dependents;
 mod jobs;
 mod lease;
 pub mod lessons;
@@ -26,7 +27,7 @@ use tokio::{sync, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::{catalog::Catalog, lease::Lease, recorder::Recorder};
-pub use self::{catalog::DefaultStrategy, jobs::recorded_decision, preflight::Error, shard::Shard};
+pub use self::{catalog::DefaultStrategy, jobs::{Forecaster, JobOutline, recorded_decision, vanished_launches}, preflight::Error, shard::Shard};
 
 /// What a Job writes in `spec.managedBy`.
 pub const MANAGED_BY: &str = "retrial.dev/controller";

@@ -1,12 +1,15 @@
 //! `retrial controller` on the cluster, under the service account of its own manifests.
 
+mod adoption;
 mod causes;
 mod decisions;
 mod defaults;
 mod differential;
 mod fixture;
 mod growth;
+mod image;
 mod kills;
+mod leaving;
 mod last_failure;
 mod limits;
 mod monitoring;

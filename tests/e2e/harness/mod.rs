@@ -12,6 +12,7 @@ mod finished;
 mod gate;
 mod namespace;
 mod node;
+mod own_cluster;
 mod page;
 mod probe;
 mod room;
@@ -31,6 +32,7 @@ pub(crate) use self::{
     gate::GATE,
     namespace::{Namespace, cluster_kubeconfig},
     node::SimulatedNode,
+    own_cluster::OwnCluster,
     page::blocks,
     probe::{assert_probe_saw, probe},
     room::FILLS_ITS_DISK,

@@ -22,10 +22,17 @@ impl Scratch {
             assert!(script.contains(shown), "{page} no longer shows `{shown}`");
             script = script.replace(shown, here);
         }
-        fs::create_dir(self.path("bin")).unwrap();
-        symlink(binary(), self.path("bin/retrial")).unwrap();
-        for folder in ["examples", "tests"] {
-            symlink(repository(folder), self.path(folder)).unwrap();
+        self.shell(&script)
+    }
+
+    /// One script in that folder, with its `bin` first on the path.
+    pub(super) fn shell(&self, script: &str) -> Invocation {
+        if !self.path("bin/retrial").exists() {
+            fs::create_dir_all(self.path("bin")).unwrap();
+            symlink(binary(), self.path("bin/retrial")).unwrap();
+            for folder in ["examples", "tests"] {
+                symlink(repository(folder), self.path(folder)).unwrap();
+            }
         }
         // `set -e` overlooks a failure on the left of `&&`.
         let script = format!("PATH=$OWN_BIN:$PATH\n{}", script.replace(" && ", "; "));

@@ -18,6 +18,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: retrial, app.kubernetes.io/component: controller}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8080", prometheus.io/path: /metrics}
     spec:
       serviceAccountName: retrial-controller
       enableServiceLinks: false

@@ -1,6 +1,7 @@
-//! The YAML that installs the controller. Pure.
+//! The YAML that installs the controller.
 
 pub(crate) mod crd;
+pub mod policy;
 
 use serde_json::{Value, json};
 
@@ -11,6 +12,8 @@ use super::{
 
 /// Where the controller of a whole cluster runs, unless the operator says otherwise.
 pub const HOME: &str = "retrial-system";
+/// Where the Deployment's pods keep the audit log.
+pub const AUDIT_DIR: &str = "/var/log/retrial/audit";
 const DEPLOYMENT: &str = include_str!("deployment.yaml");
 const LABEL: &str = "app.kubernetes.io/name: retrial";
 
@@ -25,18 +28,22 @@ pub struct Install {
     pub image: String,
     /// The PersistentVolumeClaim that keeps the audit log; none for the pod's own disk.
     pub audit_claim: Option<String>,
+    /// The API version of the admission policy; none to leave the policy out.
+    pub policy_version: Option<String>,
     /// Further flags of `retrial controller`.
     pub flags: Vec<String>,
 }
 
 impl Install {
-    /// The documents, in an order in which they can be applied.
+    /// The documents, in an order in which they can be applied, and also deleted.
     pub fn yaml(&self) -> String {
         let served = self.served.as_deref();
         let mut documents = Vec::from(
             [crd::definition(), crd::lessons()]
                 .map(|definition| serde_saphyr::to_string(&definition).expect("any JSON can be written as YAML")),
         );
+        // `kubectl delete` goes in this order too, and no Job may be handed to a controller that has gone.
+        documents.extend(self.policy_version.iter().map(|version| policy::yaml(self, version)));
         // Only our own namespace is printed, so that `kubectl delete` of this output removes no user's namespace.
         if self.home == HOME && served != Some(HOME) {
             let labels = format!("{{{LABEL}, pod-security.kubernetes.io/enforce: restricted}}");
@@ -77,27 +84,31 @@ impl Install {
     fn deployment(&self) -> String {
         let mut args = vec!["controller".to_owned(), format!("--lease-namespace={}", self.home)];
         args.extend(self.served.iter().map(|namespace| format!("--namespace={namespace}")));
-        args.push("--audit-dir=/var/log/retrial/audit".to_owned());
+        args.push(format!("--audit-dir={AUDIT_DIR}"));
         // The kubelet would read `$(NAME)` as a variable, and `$$` as `$`.
         args.extend(self.flags.iter().map(|flag| flag.replace('$', "$$")));
         let audit = match &self.audit_claim {
             Some(claim) => format!("persistentVolumeClaim: {{claimName: {}}}", json!(claim)),
             None => "emptyDir: {}".to_owned(),
         };
-        // Values are quoted as JSON, so YAML reads them as text. Only one placeholder is replaced in each line, so a
-        // value that looks like another placeholder is left alone.
+        // Values are quoted as JSON, so YAML reads them as text.
         let blanks = [
             ("$NAMESPACE", json!(self.home).to_string()),
             ("$IMAGE", json!(self.image).to_string()),
             ("$ARGS", list(&args)),
             ("$AUDIT", audit),
         ];
-        let filled = |line: &str| match blanks.iter().find(|(blank, _)| line.contains(blank)) {
-            Some((blank, value)) => line.replace(blank, value),
-            None => line.to_owned(),
-        };
-        DEPLOYMENT.split_inclusive('\n').map(filled).collect()
+        filled(DEPLOYMENT, &blanks)
     }
+}
+
+/// Only one placeholder is replaced in each line, so a value that looks like another placeholder is left alone.
+fn filled(template: &str, blanks: &[(&str, String)]) -> String {
+    let fill = |line: &str| match blanks.iter().find(|(blank, _)| line.contains(blank)) {
+        Some((blank, value)) => line.replace(blank, value),
+        None => line.to_owned(),
+    };
+    template.split_inclusive('\n').map(fill).collect()
 }
 
 fn heading(kind: &str, name: &str, namespace: Option<&str>, labels: &str) -> String {
@@ -125,8 +136,9 @@ mod tests {
 
     fn objects(served: Option<&str>, home: &str, flags: &[&str]) -> Vec<Value> {
         let flags = flags.iter().map(|&flag| flag.to_owned()).collect();
+        let (served, policy_version) = (served.map(Into::into), Some("v1".into()));
         let install =
-            Install { served: served.map(Into::into), home: home.into(), image: "i".into(), audit_claim: None, flags };
+            Install { served, home: home.into(), image: "i".into(), audit_claim: None, policy_version, flags };
         serde_saphyr::from_multiple(&install.yaml()).unwrap()
     }
 
@@ -139,6 +151,27 @@ mod tests {
         let (one, all) = (objects(Some("lab"), "lab", &[]), objects(None, HOME, &[]));
         assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&one, kind)), [0, 2, 0]);
         assert_eq!(["ClusterRoleBinding", "RoleBinding", "Namespace"].map(|kind| count(&all, kind)), [1, 1, 1]);
+    }
+
+    #[test]
+    fn each_install_has_its_own_policy_for_only_the_namespaces_that_it_serves() {
+        let policy = |served, home| {
+            let [binding, policy] = [2, 3].map(|at| objects(served, home, &[]).swap_remove(at));
+            assert_eq!(binding["spec"]["policyName"], policy["metadata"]["name"]);
+            json!([policy["metadata"]["name"], policy["spec"]["matchConstraints"]["namespaceSelector"]["matchLabels"]])
+        };
+        assert_eq!(policy(None, "retrial-2"), json!(["retrial-controller-retrial-2", {"retrial.dev/managed": "true"}]));
+        let only = json!({"retrial.dev/managed": "true", "kubernetes.io/metadata.name": "123"});
+        assert_eq!(policy(Some("123"), "ops"), json!(["retrial-controller-ops", only]));
+    }
+
+    #[test]
+    fn the_annotations_lead_prometheus_to_the_pods_port() {
+        let pod = objects(None, HOME, &[]).pop().unwrap()["spec"]["template"].take();
+        let port = pod["spec"]["containers"][0]["ports"][0]["containerPort"].to_string();
+        let expected =
+            json!({"prometheus.io/scrape": "true", "prometheus.io/port": port, "prometheus.io/path": "/metrics"});
+        assert_eq!(pod["metadata"]["annotations"], expected);
     }
 
     #[test]

@@ -21,7 +21,8 @@ pub(super) enum Flaw {
     Newer(u32),
 }
 
-pub(super) fn encode(entry: &Entry, line: u64) -> Vec<u8> {
+/// The entry as the line of this number, from 1, with its newline.
+pub fn encode(entry: &Entry, line: u64) -> Vec<u8> {
     let mut bytes = serde_json::to_vec(&Numbered { entry, line }).expect("an entry's keys are text");
     bytes.pop();
     let ending = ending(&bytes);

@@ -15,6 +15,7 @@ mod writer;
 
 pub use audit::{Audit, AuditSettings, audit_files};
 pub use entry::{Decided, Entry, Fact, Place, RunStatus};
+pub use line::encode as encode_line;
 pub use reader::{Extent, Reader};
 pub use writer::{Syncer, Writer};
 

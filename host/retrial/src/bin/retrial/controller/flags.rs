@@ -31,7 +31,7 @@ pub(super) struct Flags {
     /// How long a standby waits for a silent leader
     #[arg(long, value_name = "TIME", default_value = "15s", value_parser = lease_duration)]
     lease_duration: Duration,
-    /// Keeps each decision in this folder, for `retrial replay`
+    /// Keeps each decision in this folder, for `retrial report` and `retrial replay`
     #[arg(long, value_name = "DIR")]
     pub(super) audit_dir: Option<PathBuf>,
     /// The most that the audit log takes; its oldest files make room

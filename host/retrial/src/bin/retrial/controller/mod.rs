@@ -1,5 +1,7 @@
 //! `retrial controller`: the process around the cluster controller.
 
+mod audit;
+mod dependents;
 mod flags;
 mod manifests;
 
@@ -40,6 +42,10 @@ pub(crate) struct Args {
 enum Command {
     /// Prints the YAML that installs the controller
     Manifests(manifests::Args),
+    /// Lists what still needs the controller, and can wait until nothing does
+    Dependents(dependents::Args),
+    /// Prints the audit log as one file, for `retrial report` and `retrial replay`
+    Audit(audit::Args),
 }
 
 impl Args {
@@ -49,8 +55,11 @@ impl Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(Command::Manifests(args)) = args.command {
-        return manifests::run(args);
+    match args.command {
+        Some(Command::Manifests(args)) => return block_on(manifests::run(args)),
+        Some(Command::Dependents(args)) => return block_on(dependents::run(args)),
+        Some(Command::Audit(args)) => return audit::run(args),
+        None => {}
     }
     match block_on(serve(&args.flags)) {
         // A log collector expects every line to be JSON, so the error is logged and not printed.
