@@ -27,7 +27,12 @@ use tokio::{sync, time::timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::{catalog::Catalog, lease::Lease, recorder::Recorder};
-pub use self::{catalog::DefaultStrategy, jobs::{Forecaster, JobOutline, recorded_decision, vanished_launches}, preflight::Error, shard::Shard};
+pub use self::{
+    catalog::DefaultStrategy,
+    jobs::{Forecaster, JobOutline, recorded_decision, vanished_launches},
+    preflight::Error,
+    shard::Shard,
+};
 
 /// What a Job writes in `spec.managedBy`.
 pub const MANAGED_BY: &str = "retrial.dev/controller";

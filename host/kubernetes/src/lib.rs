@@ -11,6 +11,7 @@ pub mod pod;
 pub mod read;
 mod refusal;
 pub mod request_error;
+pub mod survey;
 pub mod tracker;
 pub mod watch;
 

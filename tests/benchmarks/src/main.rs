@@ -19,6 +19,7 @@ fn main() -> anyhow::Result<()> {
         ["job", namespace, manager, failing] => runtime()?.block_on(cluster::job::run(namespace, manager, failing)),
         ["replacement", namespace] => runtime()?.block_on(cluster::replacement::run(namespace)),
         ["crowd", prefix, controller] => runtime()?.block_on(cluster::crowd::run(prefix, controller)),
+        ["failed-pods", namespace] => runtime()?.block_on(cluster::failed_pods::run(namespace)),
         _ => anyhow::bail!("this program is for tests/bench"),
     }
 }

@@ -50,7 +50,7 @@ fn a_job_that_needs_more_memory_gets_it_and_the_usual_tools_work() {
     for path in [install.path("audit"), file] {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{}", path.display());
         let report = install.retrial(&["report"]).args([path]).finish();
-        report.exits(2).says("is an audit log").says("retrial replay").never_says("damaged");
+        assert!(report.exits(0).never_says("damaged").stdout.contains("TIME LOST"), "{report}");
     }
     let replay = |strategy| install.retrial(&["replay", "audit", "--json", "--strategy", strategy]).finish();
     assert_holds(&replay("adaptive").exits(0).json(), json!({"decisions": 2, "changed": []}));

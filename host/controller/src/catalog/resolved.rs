@@ -55,13 +55,13 @@ pub(super) struct Operator {
 
 impl Operator {
     pub(super) fn new(default: DefaultStrategy, settings: &Settings) -> Self {
-        let resolved = Resolved::new(&default.name, Spec::default(), default.strategy.clone(), &default, settings);
+        let resolved = Resolved::of_default(&default).bound_by(settings);
         Self { default, resolved: resolved.into(), settings: settings.clone() }
     }
 
     pub(super) fn resolve(&self, name: &str, spec: Spec, strategy: Arc<dyn Strategy>) -> Resolved {
         let fallback = spec.handling.on_fault.is_none().then(|| self.resolved.clone());
-        Resolved { fallback, ..Resolved::new(name, spec, strategy, &self.default, &self.settings) }
+        Resolved { fallback, ..Resolved::new(name, spec, strategy, &self.default).bound_by(&self.settings) }
     }
 
     /// The settings of an ErrorStrategy hold though its strategy has not loaded.
@@ -87,13 +87,19 @@ fn merged(earlier: Value, later: Value) -> Value {
 }
 
 impl Resolved {
-    fn new(
-        name: &str,
-        spec: Spec,
-        strategy: Arc<dyn Strategy>,
-        default: &DefaultStrategy,
-        settings: &Settings,
-    ) -> Self {
+    pub(crate) fn of_default(default: &DefaultStrategy) -> Self {
+        Self::new(&default.name, Spec::default(), default.strategy.clone(), default)
+    }
+
+    fn bound_by(mut self, settings: &Settings) -> Self {
+        self.policy.resource_limits = self.policy.resource_limits.within(&settings.ceilings);
+        self.policy.forbidden_changes.clone_from(&settings.forbidden_changes);
+        // Otherwise `growByAttempt` could make a change that the operator forbids.
+        self.grows.retain(|kind| !settings.forbidden_changes.contains(kind));
+        self
+    }
+
+    fn new(name: &str, spec: Spec, strategy: Arc<dyn Strategy>, default: &DefaultStrategy) -> Self {
         let (is_stock, is_the_operators) = match &spec.source {
             Origin::Operator => (default.is_stock(), true),
             Origin::Shipped(name) if name.eq_ignore_ascii_case(DefaultStrategy::STOCK) => (true, default.is_stock()),
@@ -116,11 +122,6 @@ impl Resolved {
         if is_stock {
             defaults.retry_on.extend(stock_retry_on(&params).iter().map(|&reason| reason.to_owned()));
         }
-        let mut policy = handling.policy(defaults);
-        policy.resource_limits = policy.resource_limits.within(&settings.ceilings);
-        policy.forbidden_changes.clone_from(&settings.forbidden_changes);
-        // Otherwise `growByAttempt` could make a change that the operator forbids.
-        let grows = grow_by_attempt.into_iter().filter(|kind| !settings.forbidden_changes.contains(kind)).collect();
 
         // Under the built-in controller a Job completes even if its Secret comes late, or its init container takes
         // an hour. So starts have no time limit, and only a strategy other than `adaptive` is told of a stuck pod.
@@ -129,11 +130,11 @@ impl Resolved {
         Self {
             name: name.to_owned(),
             params: params.to_string().into(),
-            policy,
+            policy: handling.policy(defaults),
             rules: PodRules::with_timeouts(timeouts),
             has_default_delay: handling.retry_delay.is_none(),
             unready: None,
-            grows,
+            grows: grow_by_attempt,
             action,
             strategy,
             fallback: None,

@@ -1,6 +1,10 @@
-//! Reads a decision back from the marks on a pod, for `explain`. Pure.
+//! Reads decisions back from the marks on a pod, for `explain`. Pure.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::Pod;
 use retrial_core::{
+    case::PastFailure,
     decision::Decision,
     failure::{Class, Failure, Limit},
     reason,
@@ -15,7 +19,10 @@ use retrial_kubernetes::{
 };
 use serde_json::json;
 
-use super::marks::{self, StoredOutcome, VERDICT};
+use super::{
+    marks::{self, StoredOutcome, StoredStanding, VERDICT},
+    template::PodId,
+};
 
 /// What the controller has recorded on a pod, if it has decided on a failure.
 pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
@@ -42,4 +49,20 @@ pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
     let step = json!({"rule": decided.rule, "action": decided.action, "detail": decided.message});
     let decision = json!({"action": decided.action, "rule": decided.rule, "trail": [step], "next": next});
     Some((failure, serde_json::from_value(decision).ok()?))
+}
+
+/// The failures of a Job's pods that are gone, such as evicted ones, by the name of the first later pod that recalls each.
+pub fn vanished_launches<'a>(pods: impl Iterator<Item = &'a Pod>) -> BTreeMap<&'a str, Vec<PastFailure>> {
+    let by_id: BTreeMap<_, _> = pods.filter_map(|pod| Some((PodId::of(pod.metadata.name.as_ref()?)?, pod))).collect();
+    // Each failure raises the attempt or the aborts, so those two tell a task's launches apart.
+    let (mut told, mut vanished) = (BTreeSet::new(), BTreeMap::new());
+    for (PodId { slot, .. }, pod) in by_id {
+        let StoredStanding { attempt, aborts, history, .. } = StoredStanding::of(pod);
+        let mut aborts_before = 0;
+        let is_new =
+            |past: &PastFailure| told.insert((slot, past.attempt, std::mem::replace(&mut aborts_before, past.aborts)));
+        vanished.insert(pod.metadata.name.as_deref().unwrap_or_default(), history.into_iter().filter(is_new).collect());
+        told.insert((slot, attempt, aborts));
+    }
+    vanished
 }

@@ -42,7 +42,8 @@ pub fn wait(text: &str) -> Result<Duration, String> {
     duration::parse(text).map_err(|error| error.to_string())
 }
 
-pub(super) fn period(text: &str) -> Result<Duration, String> {
+/// A duration above zero.
+pub fn period(text: &str) -> Result<Duration, String> {
     Some(wait(text)?).filter(|period| !period.is_zero()).ok_or_else(|| ZERO.into())
 }
 

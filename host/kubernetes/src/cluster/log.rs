@@ -31,10 +31,15 @@ impl Cluster {
     ///
     /// The API counts a log's end in lines. So a few are read first, and their length tells how many to ask for.
     pub async fn log_tail(&self, pod: &str, container: &str) -> Option<String> {
+        self.log_tail_of(pod, container, false).await
+    }
+
+    /// The same, or if `previous`, of the container's run before its last restart.
+    pub async fn log_tail_of(&self, pod: &str, container: &str, previous: bool) -> Option<String> {
         check_name("pod", pod).and(check_name("container", container)).ok()?;
         // The wait for the rate limit is added to the deadline. Retries get no more time, since a dead node fails them all.
         let deadline = Instant::now() + TAIL_TIME + self.pace.backlog();
-        let read = |lines| Retries::briefly(move || self.last_lines(pod, container, lines));
+        let read = |lines| Retries::briefly(move || self.last_lines(pod, container, lines, previous));
         let few = timeout_at(deadline, read(FIRST_LINES)).await.ok()?.ok()??;
         let is_whole = few.bytes.iter().filter(|byte| **byte == b'\n').count() < FIRST_LINES - 1;
         if is_whole || few.bytes.len() == SEARCHED {
@@ -47,8 +52,15 @@ impl Cluster {
         Some(more.await.ok().flatten().unwrap_or(few).text())
     }
 
-    async fn last_lines(&self, pod: &str, container: &str, lines: usize) -> Result<Option<Tail>, RequestError> {
-        let mut stream = self.log_stream(pod, container, &format!("tailLines={lines}"), SILENCE).await?;
+    async fn last_lines(
+        &self,
+        pod: &str,
+        container: &str,
+        lines: usize,
+        previous: bool,
+    ) -> Result<Option<Tail>, RequestError> {
+        let query = format!("tailLines={lines}{}", if previous { "&previous=true" } else { "" });
+        let mut stream = self.log_stream(pod, container, &query, SILENCE).await?;
         let mut tail = Tail::of(SEARCHED);
         while let Some(chunk) = stream.next().await? {
             tail.push(&chunk);

@@ -6,7 +6,7 @@ use futures::FutureExt;
 use http::{Method, Request, header};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::ListMeta};
 use kube::client::Body;
 use retrial_core::units::duration;
 use serde::de::DeserializeOwned;
@@ -19,6 +19,7 @@ use crate::request_error::{Rejection, RequestError};
 const READ_TIME: Duration = Duration::from_secs(15);
 /// The server gives up on a write after 34 s. We wait longer, so that a create cannot land after we have given up.
 const WRITE_TIME: Duration = Duration::from_secs(35);
+const PAGE: usize = 500;
 const LONGEST_ERROR: usize = 1 << 20;
 /// Requests that are refused together share one renewal of the credentials.
 const RENEWAL_GAP: Duration = Duration::from_secs(5);
@@ -37,6 +38,24 @@ impl Cluster {
     /// Reads the object or list at a path.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RequestError> {
         self.exchange(READ_TIME, Method::GET, path, None).await
+    }
+
+    /// Reads the list at a path a page at a time, so that a long one takes little memory. The path may have a query.
+    pub async fn list<T: DeserializeOwned>(&self, path: &str, mut each: impl FnMut(T)) -> Result<(), RequestError> {
+        #[derive(serde::Deserialize)]
+        struct Page<T> {
+            metadata: ListMeta,
+            items: Option<Vec<T>>,
+        }
+        let first = format!("{path}{}limit={PAGE}", if path.contains('?') { '&' } else { '?' });
+        let mut next = first.clone();
+        loop {
+            let page: Page<T> = Retries::briefly(|| self.get(&next)).await?;
+            page.items.into_iter().flatten().for_each(&mut each);
+            // The token is URL-safe base64.
+            let Some(token) = page.metadata.continue_.filter(|token| !token.is_empty()) else { return Ok(()) };
+            next = format!("{first}&continue={token}");
+        }
     }
 
     /// Creates an object, and returns it as the server has it.

@@ -1,6 +1,7 @@
 //! Classifies a pod that is given as JSON, for callers that know no Kubernetes types.
 
 mod culprit;
+pub mod onlooker;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Pod};
@@ -53,12 +54,12 @@ pub struct Snapshot {
 impl Snapshot {
     /// Classifies a pod by this state alone. `container` names the task's.
     pub fn of(pod: &Value, container: Option<&str>) -> Result<Self, Error> {
-        Self::judged(pod, container, |pod| observe::snapshot(pod, container, Timestamp::now()))
+        Self::judged(read(pod)?, container, |pod| observe::snapshot(pod, container, Timestamp::now()))
     }
 
     /// Classifies the newest state of a pod that is being followed.
     pub fn after(previous: &Observation, pod: &Value, now: Timestamp, rules: &PodRules) -> Result<Self, Error> {
-        Self::judged(pod, rules.container.as_deref(), |pod| observe::observe(previous, pod, now, rules))
+        Self::judged(read(pod)?, rules.container.as_deref(), |pod| observe::observe(previous, pod, now, rules))
     }
 
     /// Takes in the Events that are about this pod, which may be among others.
@@ -103,8 +104,7 @@ impl Snapshot {
         self.observation = observe::vanished(&self.observation, Some(&self.pod), now, rules);
     }
 
-    fn judged(pod: &Value, container: Option<&str>, judge: impl FnOnce(&Pod) -> Observation) -> Result<Self, Error> {
-        let mut pod = read(pod)?;
+    fn judged(mut pod: Pod, container: Option<&str>, judge: impl FnOnce(&Pod) -> Observation) -> Result<Self, Error> {
         culprit::complete_spec(&mut pod);
         culprit::note_own_containers(&mut pod);
         let task = observe::task_container(&pod, container).ok_or_else(|| no_container(&pod, container))?;

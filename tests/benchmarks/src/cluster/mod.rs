@@ -1,6 +1,7 @@
 //! Benchmarks on a real API server whose nodes are simulated.
 
 pub(crate) mod crowd;
+pub(crate) mod failed_pods;
 pub(crate) mod job;
 mod nodes;
 pub(crate) mod replacement;

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use anyhow::bail;
 use retrial_core::{
     answer::Reply,
     case::Case,
@@ -17,20 +18,23 @@ use retrial_engine::view::OutcomeView;
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 use serde::Serialize;
 
+use self::story::Subject;
 use super::{limits::LimitArgs, terminal, words};
 use crate::{strategies::Loader, taskfile};
 
 mod account;
 pub(super) mod input;
+mod story;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  \
     retrial explain pod/align-x7 --strategy adaptive\n  \
+    retrial explain cronjob/nightly\n  \
     retrial explain pod.yaml --log pod.log\n  \
     kubectl get pods -o json | retrial explain - --json")]
 pub(crate) struct Args {
-    /// A file of pods as JSON or YAML, `-` for standard input, or pod/NAME on the cluster
-    #[arg(value_name = "FILE|-|pod/NAME", required = true)]
+    /// A file of pods as JSON or YAML, `-` for standard input, or pod/NAME, job/NAME or cronjob/NAME on the cluster
+    #[arg(value_name = "FILE|-|KIND/NAME", required = true)]
     sources: Vec<PathBuf>,
     /// The strategy to ask: a .wasm file, a shipped strategy or an action [default: the controller's recorded decision, else terminate]
     #[arg(long, value_name = "STRATEGY")]
@@ -43,7 +47,7 @@ pub(crate) struct Args {
     /// The attempt that the pod was [default: what retrial noted in the pod, else 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     attempt: Option<u32>,
-    /// Prints one line of JSON for each pod on standard output
+    /// Prints one line of JSON for each pod or Job on standard output
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -63,6 +67,10 @@ impl Args {
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let subjects: Vec<_> = args.sources.iter().filter_map(|source| Subject::of(source)).collect();
+    if !subjects.is_empty() {
+        return tell_stories(&args, &subjects).await;
+    }
     let retry_on: Vec<_> = args.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
     retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
     let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
@@ -89,6 +97,27 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             continue;
         }
         terminal::print_json(&Line::of(pod, explanation.as_ref(), account::why_pending(pod).as_deref()))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn tell_stories(args: &Args, subjects: &[Subject<'_>]) -> anyhow::Result<ExitCode> {
+    if subjects.len() < args.sources.len() {
+        bail!("a Job's story and a pod's account differ in form: explain Jobs and pods in two commands");
+    } else if args.asks_what_if() || args.pods.is_about_one_pod() {
+        bail!("a Job's story takes no flag but --json and those of the cluster: give the others with pod/NAME");
+    }
+    let (cluster, mut stories) = (args.pods.cluster.connect().await?, Vec::new());
+    for subject in subjects {
+        stories.extend(story::read(&cluster, *subject).await?);
+    }
+    for (index, story) in stories.iter().enumerate() {
+        match args.json {
+            true => terminal::print_json(story)?,
+            false => {
+                terminal::print(|out| write!(out, "{}", if index == 0 { "" } else { "\n" }).and(story.write(out)))?
+            }
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

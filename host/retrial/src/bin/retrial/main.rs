@@ -11,6 +11,7 @@ mod cluster;
 mod controller;
 mod document;
 mod explain;
+mod history;
 mod limits;
 mod metrics;
 mod recorded;
@@ -22,6 +23,7 @@ mod signals;
 mod sizes;
 mod strategies;
 mod strategy;
+mod survey;
 mod taskfile;
 mod terminal;
 mod words;
@@ -43,17 +45,19 @@ struct Cli {
 enum Command {
     /// Runs the tasks of a task file, or a Pod or Job manifest
     Run(run::Args),
-    /// Says why pods failed, and what would be done about it
+    /// Says why pods or Jobs failed, and what would be done about it
     Explain(explain::Args),
     /// Starts, builds, tests, inspects and publishes error strategies
     #[command(subcommand, after_help = "Example:\n  retrial strategy new triage --lang rust")]
     Strategy(strategy::Command),
-    /// Shows every launch of a run, as a table, TSV, JSON or an HTML page
+    /// Shows every launch of a run, or the failures in an audit log, as a table, TSV, JSON or an HTML page
     Report(report::Args),
     /// Shows which of a run's decisions another strategy would change
     Replay(replay::Args),
     /// Lists the sizes that are remembered for a run's tasks or the cluster's Jobs, and forgets them
     Sizes(sizes::Args),
+    /// Shows what failed pods cost a cluster, and what the controller would do about them. It only reads
+    Survey(survey::Args),
     /// Runs the cluster's Jobs that have `managedBy: retrial.dev/controller`
     Controller(Box<controller::Args>),
     /// Prints the task file's JSON Schema, for editors
@@ -94,6 +98,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Report(args) => report::run(&args),
         Command::Replay(args) => block_on(replay::run(args)),
         Command::Sizes(args) => block_on(sizes::run(args)),
+        Command::Survey(args) => block_on(survey::run(args)),
         Command::Controller(args) => controller::run(*args),
         Command::Schema => reference::schema(),
         Command::Completions { shell } => reference::completions(shell),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::bail;
 use retrial_core::text::printable;
 use retrial_engine::{
-    journal::{Entry, Error, Reader, audit_files},
+    journal::{Entry, Error, Fact, Reader, audit_files},
     state,
 };
 
@@ -29,6 +29,14 @@ pub(super) fn journal_at(path: &Path) -> anyhow::Result<PathBuf> {
     bail!("{} holds no run: name a run's state folder, such as {example}", path.display())
 }
 
+/// Whether the path is the controller's audit folder, or one of its files. Only the controller has no task file.
+pub(super) fn is_audit(path: &Path) -> bool {
+    let first = || Reader::open(path).and_then(|mut reader| reader.next_entry());
+    audit_files(path).is_ok_and(|files| !files.is_empty())
+        || (path.is_file()
+            && matches!(first(), Ok(Some(Entry { fact: Fact::Began { file, .. }, .. })) if file.is_empty()))
+}
+
 /// The entries of one journal, or of all the files of an audit folder.
 pub(super) struct History {
     files: std::vec::IntoIter<PathBuf>,
@@ -40,9 +48,8 @@ pub(super) struct History {
 impl History {
     pub(super) fn at(path: &Path) -> anyhow::Result<Self> {
         let audit = audit_files(path).unwrap_or_default();
-        let is_audit = !audit.is_empty();
-        let files = if is_audit { audit } else { vec![journal_at(path)?] };
-        Ok(Self { files: files.into_iter(), reader: None, is_audit })
+        let files = if audit.is_empty() { vec![journal_at(path)?] } else { audit };
+        Ok(Self { files: files.into_iter(), reader: None, is_audit: is_audit(path) && path.is_dir() })
     }
 
     pub(super) fn next_entry(&mut self) -> Result<Option<Entry>, Error> {

@@ -20,7 +20,7 @@ use retrial_engine::journal::{Decided, Entry, Fact};
 use serde::Serialize;
 
 use super::{limits::LimitArgs, recorded, terminal, words};
-use crate::{strategies::Loader, taskfile};
+use crate::{history, strategies::Loader, taskfile};
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -35,7 +35,7 @@ pub(crate) struct Args {
     /// Its parameters, as JSON or YAML [default: the recorded ones]
     #[arg(long, value_name = "TEXT")]
     params: Option<String>,
-    /// Replays only this group's failures; repeat it for several
+    /// Replays only this group's, Job's or CronJob's failures; repeat it for several
     #[arg(long, value_name = "NAME")]
     group: Vec<String>,
     /// Replays only this namespace's failures, from an audit log; repeat it for several
@@ -94,7 +94,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
             Fact::Planned { group, .. } => _ = groups.meets(&group),
             // `&` and not `&&`: each call must run, to note that its name was seen.
             Fact::Failed(mut decided)
-                if is_in_namespace & groups.meets(&decided.case.group) & strategies.meets(&decided.strategy) =>
+                if is_in_namespace & groups.meets_job(&decided.case) & strategies.meets(&decided.strategy) =>
             {
                 if let Some(params) = &params {
                     Arc::make_mut(&mut decided.case).params = params.clone();
@@ -106,7 +106,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     if let Some(group) = groups.unseen.first() {
-        bail!("the run has no group `{group}`: give --group a task's name without its item, or a Job's name");
+        bail!(
+            "the run has no group `{group}`: give --group a task's name without its item, or a Job's or a CronJob's name"
+        );
     } else if let Some(namespace) = namespaces.unseen.first() {
         bail!("nothing is recorded of the namespace `{namespace}`: check its name, and that this is an audit log");
     } else if let Some(name) = strategies.unseen.first() {
@@ -131,6 +133,11 @@ impl Choice<'_> {
     fn meets(&mut self, name: &str) -> bool {
         self.unseen.retain(|unseen| unseen != name);
         self.names.is_empty() || self.names.iter().any(|picked| picked == name)
+    }
+
+    /// The same for a case's group, and for its Job's CronJob.
+    fn meets_job(&mut self, case: &Case) -> bool {
+        self.meets(&case.group) | history::cron_job_of(case).is_some_and(|name| self.meets(name))
     }
 }
 

@@ -54,6 +54,10 @@ impl Input {
 }
 
 impl PodArgs {
+    pub(crate) fn is_about_one_pod(&self) -> bool {
+        self.container.is_some() || self.log.is_some()
+    }
+
     pub(crate) async fn read(&self, sources: &[PathBuf]) -> anyhow::Result<Vec<Input>> {
         let container = self.container.as_deref();
         let (mut inputs, mut cluster) = (Vec::new(), None);
@@ -162,7 +166,9 @@ fn is_pod(object: &Node) -> bool {
 fn not_a_pod(object: &Node) -> document::Error {
     let name = object.at(&["metadata", "name"]).and_then(Node::as_text).unwrap_or("NAME");
     object.get("kind").unwrap_or(object).error(match kind(object) {
-        Some("Job") => format!("this is a Job: explain its pods, from `kubectl get pods -l job-name={name} -o yaml`"),
+        Some("Job") => {
+            format!("this is a Job: explain job/{name}, or its pods from `kubectl get pods -l job-name={name} -o yaml`")
+        }
         Some(kind) => format!("this is a {kind}, not a Pod: {CURE}"),
         None => format!("this is not a pod: {CURE}"),
     })

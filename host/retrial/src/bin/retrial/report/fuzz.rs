@@ -48,7 +48,7 @@ fn any_entries_are_refused_or_can_be_reported_and_replayed() {
         table::write(&record, &mut table).unwrap();
         tsv::write(&record, &logs, &mut table).unwrap();
         assert!(!table.contains(&0x1b));
-        terminal::write_json(&view::run(&record, &logs), &mut io::sink()).unwrap();
+        terminal::write_json(&view::run(&record, &logs), &mut std::io::sink()).unwrap();
         assert!(!page::of(&record, &page::log_tails(file.path()).unwrap()).0.contains("<script"));
 
         let mut reader = Reader::open(file.path()).unwrap();

@@ -1,20 +1,26 @@
-//! `retrial report`: every launch of a run.
+//! `retrial report`: every launch of a run, or the failures in an audit log.
 
 use std::{
-    fs::File,
-    io::{self, BufWriter, Write},
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use retrial_engine::{record::Record, state, view};
 
+pub(crate) use self::{
+    output::{Format, Output},
+    page::document as html_document,
+    table::columns,
+    tsv::cell as tsv_cell,
+};
 use super::{recorded, terminal};
 
+mod audit;
 #[cfg(test)]
 mod fuzz;
 mod losses;
+mod output;
 mod page;
 mod row;
 mod table;
@@ -22,66 +28,43 @@ mod timeline;
 mod tsv;
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  retrial report .retrial/tasks --output report.html")]
+#[command(after_help = "Examples:\n  \
+    retrial report .retrial/tasks --output report.html\n  \
+    retrial report audit.jsonl --namespace lab --owner cronjob/nightly")]
 pub(crate) struct Args {
-    /// The run's state folder, or its journal
+    /// A run's state folder or journal; or the controller's audit folder, or one of its files
     dir: PathBuf,
-    /// What to write [default: by the ending of --output, else table]
-    #[arg(long, value_enum, ignore_case = true)]
-    format: Option<Format>,
-    /// The same as --format json
-    #[arg(long, conflicts_with = "format")]
-    json: bool,
-    /// The file to write [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-#[derive(Debug, Clone, Copy, clap::ValueEnum)]
-enum Format {
-    /// Columns for a terminal
-    Table,
-    /// For a spreadsheet or a script
-    Tsv,
-    /// The document of `run --json`
-    Json,
-    /// One page with a timeline, which needs no other file
-    Html,
+    #[command(flatten)]
+    output: Output,
+    /// From an audit log, only this namespace's failures
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// From an audit log, each failure of this CronJob or Job
+    #[arg(long, value_name = "NAME")]
+    owner: Option<String>,
 }
 
 pub(crate) fn run(args: &Args) -> anyhow::Result<ExitCode> {
+    if recorded::is_audit(&args.dir) {
+        return audit::run(args);
+    }
     let journal = std::path::absolute(recorded::journal_at(&args.dir)?)?;
+    if args.namespace.is_some() || args.owner.is_some() {
+        bail!("{} is a run's, and --namespace and --owner are for an audit log: leave them out", args.dir.display());
+    }
     let (record, _) = Record::read(&journal)?;
     if record.place.is_none() {
         bail!("{} records no run yet: start one with `retrial run`", journal.display());
     }
+    args.output.spare(&journal)?;
     let logs = state::logs_in(journal.parent().unwrap_or(Path::new("")));
-    let format = format_of(args);
-    let tails = if matches!(format, Format::Html) { page::log_tails(&journal)? } else { page::Tails::new() };
-    let write = |out: &mut dyn Write| match format {
+    let is_page = matches!(args.output.format(), Format::Html);
+    let tails = if is_page { page::log_tails(&journal)? } else { page::Tails::new() };
+    args.output.write(|format, out| match format {
         Format::Table => table::write(&record, out),
         Format::Tsv => tsv::write(&record, &logs, out),
         Format::Json => terminal::write_json(&view::run(&record, &logs), out),
         Format::Html => out.write_all(page::of(&record, &tails).0.as_bytes()),
-    };
-    match &args.output {
-        None => terminal::print(write)?,
-        Some(path) if path.canonicalize().ok() == journal.canonicalize().ok() => {
-            bail!("--output names the journal itself: name another file")
-        }
-        Some(path) => save(path, write).with_context(|| format!("cannot write {}", path.display()))?,
-    }
+    })?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn format_of(args: &Args) -> Format {
-    let ending = args.output.as_ref().and_then(|path| path.extension()?.to_str());
-    let by_ending = || clap::ValueEnum::from_str(ending?, true).ok();
-    args.format.or(args.json.then_some(Format::Json)).or_else(by_ending).unwrap_or(Format::Table)
-}
-
-fn save(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let mut out = BufWriter::new(File::create(path)?);
-    write(&mut out)?;
-    out.flush()
 }

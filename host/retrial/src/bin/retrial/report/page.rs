@@ -44,6 +44,27 @@ pub(super) fn of(record: &Record, tails: &Tails) -> Markup {
     let rows: Vec<_> = rows(record).enumerate().collect();
     let place = record.place.as_ref().map(ToString::to_string).unwrap_or_default();
     let sizes = view::sizes(record);
+    let body = html! {
+        p.result { (words::result(record)) }
+        p.quiet { "Began " (record.span.from.strftime("%Y-%m-%d %H:%M:%S UTC")) " " (printable(&place)) }
+        h2 { "Timeline" }
+        (legend())
+        (timeline::of(record))
+        h2 { "Time lost" }
+        (time_lost(record))
+        @if !sizes.is_empty() {
+            h2 { "What to declare" }
+            ul { @for line in sizes.iter().flat_map(SizesView::lines) { li { (printable(&line)) } } }
+        }
+        h2 { "Launches" }
+        input #troubles type="checkbox";
+        label for="troubles" { " Only tasks that had trouble" }
+        @for rows in rows.chunks(ROWS_A_TABLE) { (launches(rows, tails)) }
+    };
+    document(&record.file, &body)
+}
+
+pub(crate) fn document(title: &str, body: &Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -51,26 +72,12 @@ pub(super) fn of(record: &Record, tails: &Tails) -> Markup {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
-                title { (printable(&record.file)) " – retrial report" }
+                title { (printable(title)) " – retrial report" }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {
-                h1 { (printable(&record.file)) }
-                p.result { (words::result(record)) }
-                p.quiet { "Began " (record.span.from.strftime("%Y-%m-%d %H:%M:%S UTC")) " " (printable(&place)) }
-                h2 { "Timeline" }
-                (legend())
-                (timeline::of(record))
-                h2 { "Time lost" }
-                (time_lost(record))
-                @if !sizes.is_empty() {
-                    h2 { "What to declare" }
-                    ul { @for line in sizes.iter().flat_map(SizesView::lines) { li { (printable(&line)) } } }
-                }
-                h2 { "Launches" }
-                input #troubles type="checkbox";
-                label for="troubles" { " Only tasks that had trouble" }
-                @for rows in rows.chunks(ROWS_A_TABLE) { (launches(rows, tails)) }
+                h1 { (printable(title)) }
+                (body)
             }
         }
     }

@@ -37,7 +37,11 @@ pub(super) fn write(record: &Record, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Writes aligned columns, and leaves out those that are empty in every row.
-fn columns(headings: &[&str], rows: impl Iterator<Item = Vec<String>> + Clone, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn columns(
+    headings: &[&str],
+    rows: impl Iterator<Item = Vec<String>> + Clone,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let shown = |row: Vec<String>| row.iter().map(|cell| printable(cell).replace('\t', " ")).collect::<Vec<_>>();
     let mut widths = vec![0; headings.len()];
     for row in rows.clone().map(shown) {

@@ -53,7 +53,7 @@ pub(super) fn write(record: &Record, logs: &Logs, out: &mut dyn Write) -> io::Re
 
 /// Keeps a cell on its line and in its column. A leading apostrophe keeps a spreadsheet from reading it
 /// as a formula, or as the start of a quotation that swallows the next cells.
-fn cell(text: &str) -> String {
+pub(crate) fn cell(text: &str) -> String {
     let text = printable(text).replace('\t', "\\t");
     let acts = text.trim_start().starts_with(['=', '+', '-', '@', '"', '＝', '＋', '－', '＠']);
     if acts && text.parse::<i32>().is_err() { format!("'{text}") } else { text }
