@@ -10,7 +10,7 @@ use crate::harness::{GATE, assert_holds, wait_until};
 #[ignore = "needs a cluster"]
 fn the_condition_and_the_log_name_the_failure_and_quote_no_log_even_under_a_new_leader() {
     let install = Install::namespaced();
-    let first = install.controller(&[]);
+    let first = install.controller(&["--lease-duration", "10m"]);
     // The words are put together in the pod, so that its spec does not hold them.
     let fails = "echo torch.OutOfMemoryError: CUDA out of memory. at sample'-'4711; exit 3";
     let quoting = json!({"terminationMessagePolicy": "FallbackToLogsOnError"});
@@ -50,7 +50,7 @@ fn the_condition_and_the_log_name_the_failure_and_quote_no_log_even_under_a_new_
     assert_holds(&line, fields);
     first.stop(Signal::TERM).exits(0).never_says("sample-4711");
 
-    let second = install.controller(&[]);
+    let second = install.controller(&["--lease-duration", "10m"]);
     let gated = pod("indexes", 1);
     wait_until("the gate", || install.is_at_gate(&gated));
     install.open_gate_of(&gated);

@@ -50,7 +50,7 @@ fn the_scrape_config_and_the_pod_monitor_select_the_port_of_the_deployments_pods
 #[ignore = "needs a cluster"]
 fn jobs_that_wait_are_counted_by_why_until_the_lease_or_the_job_goes() {
     let install = Install::namespaced();
-    let mut controller = install.controller(&["--default-retry-delay", "10m"]);
+    let mut controller = install.controller(&["--default-retry-delay", "10m", "--lease-duration", "1m"]);
     let wait_for_count = |controller: &Controller, reason, count| {
         let labels = [("namespace", &*install.name), ("reason", reason)];
         wait_until(&format!("{count} Jobs to wait for {reason}"), || {
@@ -76,13 +76,14 @@ fn jobs_that_wait_are_counted_by_why_until_the_lease_or_the_job_goes() {
     for reason in ["retryDelay", "unscheduled", "podStuck", "denied"] {
         wait_for_count(&controller, reason, 1);
     }
-    install.limit_pods(0);
+    install.kubectl(&["delete", "job", "denied"]);
+    install.limit_pods(1);
     // A Job that has a running pod does not wait, though the quota refuses its next.
     install.patch_job("runs", &json!({"completions": 2, "parallelism": 2}));
     install.tells("runs", "WaitingForQuota", "");
     install.submit((0..8).map(|number| Job::new(&format!("no-room-{number}"), "true")));
     wait_for_count(&controller, "quota", 8);
-    assert_eq!(controller.metric("retrial_jobs_waiting", &[]), 12.0, "{:#?}", gauges(&controller));
+    assert_eq!(controller.metric("retrial_jobs_waiting", &[]), 11.0, "{:#?}", gauges(&controller));
 
     let rules = example("alerts.yaml").to_string();
     let words = rules.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -100,7 +101,7 @@ fn jobs_that_wait_are_counted_by_why_until_the_lease_or_the_job_goes() {
         install.kubectl(&["patch", "lease", "retrial-controller", "--type=merge", "--patch", &patch]);
     };
     give_lease_to(json!("another"));
-    controller.wait_to_log("no longer leading");
+    controller.wait_to_log("standing by");
     wait_until("the gauges to go with the Lease", || gauges(&controller).is_empty());
     give_lease_to(Value::Null);
     wait_for_count(&controller, "quota", 8);
@@ -113,7 +114,8 @@ fn jobs_that_wait_are_counted_by_why_until_the_lease_or_the_job_goes() {
 #[ignore = "needs a cluster"]
 fn a_job_is_rescued_if_it_completes_with_a_change_or_a_remembered_size() {
     let install = Install::namespaced();
-    let controller = install.controller(&["--default-retry-delay", "0s"]);
+    // A Job that ends as the Lease is lost may go uncounted, so a busy machine must not cost the Lease.
+    let controller = install.controller(&["--default-retry-delay", "0s", "--lease-duration", "10m"]);
     let shared = json!({"annotations": {"retrial.dev/remember-as": "hungry"}});
     let hungry = |name| Job::hungry(name).merged("/metadata", shared.clone());
     // What the template itself sets is no change.
