@@ -12,6 +12,7 @@ mod benchmarks;
 mod cases;
 mod causes;
 mod controller;
+mod decide;
 mod examples;
 mod explain;
 mod faults;

@@ -19,5 +19,6 @@ pub mod room;
 pub mod schedule;
 pub mod settings;
 pub mod setup;
+pub mod slurm;
 pub mod text;
 pub mod units;

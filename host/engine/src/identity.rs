@@ -10,6 +10,11 @@ use crate::{
     plan::{Command, Group},
 };
 
+/// The identifier of a new run.
+pub(crate) fn new_run() -> String {
+    std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect()
+}
+
 /// The name of a task's launch `number`, such as `align-liver-x7k2m9q4td-1`. It is a valid host name.
 pub(crate) fn launch_name(run: &str, task: &str, number: u32) -> String {
     let words = task.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
@@ -77,7 +82,7 @@ fn essence(value: &Value) -> Option<Value> {
 }
 
 /// Five bits a character, from an alphabet that spells no words.
-pub(crate) fn digest(bytes: &[u8], length: usize) -> String {
+pub fn digest(bytes: &[u8], length: usize) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789bcdfghjklmnpqrstvwxyza";
     Sha256::digest(bytes).iter().take(length).map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()
 }

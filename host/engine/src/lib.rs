@@ -4,8 +4,9 @@
 
 pub mod admission;
 pub mod backend;
+pub mod decisions;
 pub mod gate;
-mod identity;
+pub mod identity;
 pub mod journal;
 pub mod local;
 pub mod metrics;

@@ -12,7 +12,7 @@ use retrial_core::lesson::Lesson;
 use crate::{
     backend::Logs,
     identity,
-    journal::{self, Entry, Extent, Fact, Reader, Writer},
+    journal::{self, Entry, Extent, Fact, Place, Reader, Writer},
     private,
     record::{Lessons, Record},
 };
@@ -41,6 +41,12 @@ pub enum Error {
     /// The folder's `logs` belongs to something else.
     #[error("{} is not from a run of retrial, which needs that name: choose a folder of its own with --state-dir", .0.display())]
     Foreign(PathBuf),
+    /// `retrial decide` was given the folder of a run.
+    #[error("{} holds a journal that is not from `retrial decide`: name another folder with --state-dir", .0.display())]
+    OfARun(PathBuf),
+    /// A run was given the folder of `retrial decide`.
+    #[error("{} is the state folder of `retrial decide`, and no run's: name another with --state-dir", .0.display())]
+    OfAnEngine(PathBuf),
     /// The journal cannot be used.
     #[error(transparent)]
     Journal(#[from] journal::Error),
@@ -124,6 +130,9 @@ impl State {
             }
             false => Default::default(),
         };
+        if record.place == Some(Place::Engine) {
+            return Err(Error::OfAnEngine(folder.to_owned()));
+        }
         let (mut moved_to, mut earlier_lessons) = (None, Lessons::default());
         if !resume && extent.lines > 0 {
             if record.status.is_none() {
@@ -133,7 +142,7 @@ impl State {
             (earlier_lessons, extent) = (std::mem::take(&mut record).lessons, Extent::default());
         }
         if record.run.is_empty() {
-            record.run = std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect();
+            record.run = identity::new_run();
         }
         let writer = Writer::open(&path, extent)?;
         private::folder(&logs).map_err(unusable)?;

@@ -120,12 +120,11 @@ pub struct LaunchView<'a> {
     pub ended_at: Option<Timestamp>,
     #[serde(flatten)]
     pub outcome: OutcomeView<'a>,
-    pub log: String,
+    pub log: Option<String>,
 }
 
 impl<'a> LaunchView<'a> {
-    /// A launch whose log is among `logs`.
-    pub fn of(launch: &'a LaunchRecord, logs: &Logs) -> Self {
+    fn of(launch: &'a LaunchRecord, log: Option<String>) -> Self {
         let (node, resources) = (launch.node.as_deref(), &launch.setup.resources);
         let pending = OutcomeView::pending(launch.started_at.is_some(), node, launch.waiting.as_deref());
         let outcome = match launch.end.as_ref().map(|(_, end)| end) {
@@ -150,7 +149,7 @@ impl<'a> LaunchView<'a> {
             started_at: launch.started_at,
             ended_at: launch.end.as_ref().map(|(at, _)| *at),
             outcome,
-            log: logs.of(&launch.name).display().to_string(),
+            log,
         }
     }
 }
@@ -220,7 +219,7 @@ pub fn run<'a>(record: &'a Record, logs: &'a Logs) -> impl Serialize + 'a {
         group: &task.group,
         status: task.status.map_or("pending", Status::name),
         reused: task.is_reused(),
-        launches: task.made_launches().map(|launch| LaunchView::of(launch, logs)).collect(),
+        launches: task.made_launches().map(|launch| LaunchView::of(launch, record.log_of(launch, logs))).collect(),
     };
     RunView {
         status: record.status.map_or("pending", RunStatus::name),

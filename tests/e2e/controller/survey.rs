@@ -87,7 +87,7 @@ fn the_counts_are_those_that_were_planted() {
     assert!(table.stdout.contains("3 owners: 6 failures, which lost 3h 26m and 3.43 GiB-hours."), "{table}");
     let worst = json!({"owner": "cronjob/nightly", "terminationReason": "OOMKilled", "timeLostMs": 10_800_000, "gibHours": 3.0});
     let result = survey(&tenant, &["--json"]).finish().json();
-    assert_holds(&result, json!({"failures": 6, "unreadLogs": 3, "groups": [worst, {"cause": "transient"}, {}]}));
+    assert_holds(&result, json!({"failures": 6, "unreadLogs": 1, "groups": [worst, {"cause": "transient"}, {}]}));
 
     survey(&tenant, &["-A"]).finish().exits(2).says("forbidden").says("role `view`");
     tenant.retrial(&["survey", "-n", "no-such-namespace"]).finish().exits(2).says("has no namespace");

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::Pod;
 use retrial_core::{
     case::PastFailure,
-    decision::Decision,
+    decision::{Decision, Rule},
     failure::{Class, Failure, Limit},
     reason,
 };
@@ -26,11 +26,16 @@ use super::{
 
 /// What the controller has recorded on a pod, if it has decided on a failure.
 pub fn recorded_decision(snapshot: &Snapshot) -> Option<(Failure, Decision)> {
-    // The marks keep the failure itself only for a retry.
     let (pod, seen) = (snapshot.pod(), snapshot.observation.verdict());
     let StoredOutcome::Failed(decided) = marks::read(pod, VERDICT)? else { return None };
-    let failure = match (decided.next.as_ref().and_then(|next| next.history.last()), seen) {
-        (Some(past), _) => past.failure.clone(),
+    // A retry's history ends with this failure, and has its message too. The first release kept no other copy.
+    let history = decided.next.as_ref().filter(|_| decided.rule != Rule::Remembered).map(|next| &next.history);
+    let stored = history.and_then(|history| Some(&history.last()?.failure)).or(decided.failure.as_ref());
+    let failure = match (stored.cloned(), seen) {
+        (Some(stored), Some(observe::Verdict::Failed(seen))) if stored.message.is_none() => {
+            stored.saying(seen.message.as_deref().unwrap_or_default())
+        }
+        (Some(stored), _) => stored,
         (None, Some(observe::Verdict::Failed(failure))) => failure.clone(),
         // Only an eviction for a storage limit fails a pod that has succeeded.
         (None, _) if phase(pod) == "Succeeded" => Failure::over(Limit::Disk),

@@ -132,6 +132,8 @@ pub enum Place {
         /// Their namespace.
         namespace: String,
     },
+    /// Wherever a workflow engine runs them. retrial hears only of their failures, through `retrial decide`.
+    Engine,
 }
 
 impl Place {
@@ -145,6 +147,7 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local => f.write_str("on this machine"),
+            Self::Engine => f.write_str("under a workflow engine"),
             Self::Kubernetes { server, namespace } => write!(f, "in namespace {namespace} of {server}"),
         }
     }

@@ -1,6 +1,6 @@
 use std::{
     fs::File,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Seek, SeekFrom},
     path::{Path, PathBuf},
 };
 
@@ -32,6 +32,13 @@ impl Reader {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let file = File::open(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
         Ok(Self { path: path.to_owned(), file: BufReader::with_capacity(1 << 16, file), extent: Extent::default() })
+    }
+
+    /// Goes on from the end of an extent that an earlier reader had.
+    pub(crate) fn skip_to(&mut self, extent: Extent) -> Result<(), Error> {
+        self.extent = extent;
+        let sought = self.file.seek(SeekFrom::Start(extent.bytes));
+        sought.map(drop).map_err(|cause| Error::Read { path: self.path.clone(), cause })
     }
 
     /// The next entry, or none after the last whole one.

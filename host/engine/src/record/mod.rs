@@ -10,13 +10,17 @@ use std::{
 use jiff::Timestamp;
 use retrial_core::{
     answer::Action,
+    case::Case,
     lesson::{Lesson, Remembered},
     nodes::BadNodes,
     schedule::Status,
     setup::Setup,
 };
 
-use crate::journal::{self, Decided, Entry, Extent, Fact, Place, Reader, RunStatus};
+use crate::{
+    backend::Logs,
+    journal::{self, Decided, Entry, Extent, Fact, Place, Reader, RunStatus},
+};
 
 mod task;
 #[cfg(test)]
@@ -158,6 +162,7 @@ impl Record {
                 task.seen_launch(at)?.end = Some((at, End::Succeeded(*run_time)));
                 (task.status, task.retry) = (Some(Status::Succeeded), None);
             }
+            Fact::Failed(decided) if self.place == Some(Place::Engine) => self.hear_of(at, decided)?,
             Fact::Failed(decided) => self.fail(at, decided)?,
             Fact::Cancelled { task } => self.task_mut(task)?.cancel(at)?,
             Fact::Skipped { task } => self.task_mut(task)?.status = Some(Status::Skipped),
@@ -250,6 +255,24 @@ impl Record {
             create: Create::Sent,
         });
         Ok(())
+    }
+
+    /// Takes in a failure of a workflow engine's, which is the first that is known of its launch.
+    fn hear_of(&mut self, at: Timestamp, decided: &Decided) -> Result<(), String> {
+        let Case { task, group, standing, failure, .. } = &*decided.case;
+        if self.task(task).is_none() {
+            self.plan(group.as_str().into(), std::slice::from_ref(task), &standing.setup.clone().into(), &None);
+        }
+        self.launch(task, &decided.launch, standing.attempt, &standing.setup, "", &None)?;
+        let began = at.checked_sub(failure.run_time.unwrap_or_default()).unwrap_or(at);
+        self.task_mut(task)?.seen_launch(began)?.started_at = failure.started.then_some(began);
+        self.span.from = self.span.from.min(began);
+        self.fail(at, decided)
+    }
+
+    /// The file that holds a launch's output. A workflow engine keeps its own.
+    pub fn log_of(&self, launch: &LaunchRecord, logs: &Logs) -> Option<String> {
+        (self.place != Some(Place::Engine)).then(|| logs.of(&launch.name).display().to_string())
     }
 
     fn fail(&mut self, at: Timestamp, Decided { case, reply, decision, .. }: &Decided) -> Result<(), String> {

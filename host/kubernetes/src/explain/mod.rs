@@ -1,6 +1,7 @@
 //! Classifies a pod that is given as JSON, for callers that know no Kubernetes types.
 
 mod culprit;
+pub mod foreign;
 pub mod onlooker;
 
 use jiff::Timestamp;

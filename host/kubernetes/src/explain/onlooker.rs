@@ -9,7 +9,7 @@ use retrial_core::failure::Failure;
 use super::Snapshot;
 use crate::{
     observe::{self, Observation, PodRules, Verdict},
-    pod::status::{is_running, phase},
+    pod::status::phase,
 };
 
 /// What has been seen of the pods that have failed or are being deleted. Others take no memory.
@@ -31,8 +31,19 @@ pub struct Found {
     pub pod: Snapshot,
     /// How.
     pub failure: Failure,
-    /// Whether the container runs again, so that the failure's log is the previous one.
-    pub is_restarted: bool,
+    /// Where its log is.
+    pub log: LogOf,
+}
+
+/// Which run of a container a failure's log is that of.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LogOf {
+    /// The latest.
+    Current,
+    /// The one before the last restart.
+    Previous,
+    /// The first, which the kubelet restarts at once. So it is the previous one as soon as there is one.
+    First,
 }
 
 impl Onlooker {
@@ -76,7 +87,7 @@ impl Seen {
             self.deletion = Some(pod.observation.into());
             return None;
         }
-        found(pod, false)
+        found(pod, LogOf::Current)
     }
 
     /// Judges the pod as if it had ended with its container's last failure.
@@ -92,11 +103,15 @@ impl Seen {
         self.failures = failures;
         let ended = |state: &ContainerState| state.terminated.as_ref()?.finished_at.clone();
         let ((count, state), container) = failed.into_iter().max_by_key(|((_, state), _)| ended(state))?;
-        let is_restarted = is_running(container) || count == container.restart_count;
+        let log = match count {
+            _ if count == container.restart_count => LogOf::Previous,
+            1 => LogOf::First,
+            _ => LogOf::Current,
+        };
         (container.state, container.last_state, container.restart_count) = (Some(state), None, 0);
         status.phase = Some("Failed".into());
         pod.spec.as_mut()?.restart_policy = Some("Never".into());
-        found(Snapshot::judged(pod, None, |pod| observe::snapshot(pod, None, now)).ok()?, is_restarted)
+        found(Snapshot::judged(pod, None, |pod| observe::snapshot(pod, None, now)).ok()?, log)
     }
 }
 
@@ -111,9 +126,9 @@ fn last_failure(status: &ContainerStatus) -> Option<(i32, ContainerState)> {
     Some((status.restart_count.saturating_add(is_uncounted.into()), state))
 }
 
-fn found(pod: Snapshot, is_restarted: bool) -> Option<Found> {
+fn found(pod: Snapshot, log: LogOf) -> Option<Found> {
     let Verdict::Failed(failure) = pod.observation.verdict()?.clone() else { return None };
-    Some(Found { pod, failure, is_restarted })
+    Some(Found { pod, failure, log })
 }
 
 #[cfg(test)]

@@ -132,17 +132,22 @@ struct Explanation {
 
 /// One line of `--json`.
 #[derive(Serialize)]
-struct Line<'a> {
-    pod: Option<&'a str>,
-    namespace: Option<&'a str>,
+pub(crate) struct Line<'a> {
+    pub(crate) pod: Option<&'a str>,
+    pub(crate) namespace: Option<&'a str>,
     /// Whether there was a log to look for a cause in.
     #[serde(rename = "hasLog")]
-    has_log: bool,
+    pub(crate) has_log: bool,
     #[serde(flatten)]
-    outcome: OutcomeView<'a>,
+    pub(crate) outcome: OutcomeView<'a>,
 }
 
 impl<'a> Line<'a> {
+    /// Of a pod that has not failed.
+    pub(crate) fn undecided(pod: &'a Snapshot) -> Self {
+        Self::of(pod, None, pod.observation.waiting())
+    }
+
     fn of(pod: &'a Snapshot, explanation: Option<&'a Explanation>, waits: Option<&'a str>) -> Self {
         let seen = &pod.observation;
         let outcome = match (explanation, seen.verdict()) {

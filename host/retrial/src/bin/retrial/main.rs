@@ -9,6 +9,7 @@ mod advice;
 mod authoring;
 mod cluster;
 mod controller;
+mod decide;
 mod document;
 mod explain;
 mod history;
@@ -47,6 +48,8 @@ enum Command {
     Run(run::Args),
     /// Says why pods or Jobs failed, and what would be done about it
     Explain(explain::Args),
+    /// Reads one failure as JSON on standard input, and prints the decision: for workflow engines and scripts
+    Decide(decide::Args),
     /// Starts, builds, tests, inspects and publishes error strategies
     #[command(subcommand, after_help = "Example:\n  retrial strategy new triage --lang rust")]
     Strategy(strategy::Command),
@@ -60,9 +63,13 @@ enum Command {
     Survey(survey::Args),
     /// Runs the cluster's Jobs that have `managedBy: retrial.dev/controller`
     Controller(Box<controller::Args>),
-    /// Prints the task file's JSON Schema, for editors
+    /// Prints the JSON Schema of a task file, for editors, or of the request of `retrial decide`
     #[command(after_help = "Example:\n  retrial schema > tasks.schema.json")]
-    Schema,
+    Schema {
+        /// What it is of
+        #[arg(value_enum, default_value = "tasks")]
+        of: reference::Schema,
+    },
     /// Prints a script with which a shell completes these commands
     #[command(after_help = "Example:\n  retrial completions bash > ~/.local/share/bash-completion/completions/retrial")]
     Completions {
@@ -94,13 +101,14 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => block_on(run::run(args)),
         Command::Explain(args) => block_on(explain::run(args)),
+        Command::Decide(args) => block_on(decide::run(args)),
         Command::Strategy(command) => strategy::run(command),
         Command::Report(args) => report::run(&args),
         Command::Replay(args) => block_on(replay::run(args)),
         Command::Sizes(args) => block_on(sizes::run(args)),
         Command::Survey(args) => block_on(survey::run(args)),
         Command::Controller(args) => controller::run(*args),
-        Command::Schema => reference::schema(),
+        Command::Schema { of } => reference::schema(of),
         Command::Completions { shell } => reference::completions(shell),
         Command::CompileHelper => Ok(retrial_sandbox::compile_helper()),
         Command::Supervise { lock } => Ok(retrial_engine::local::supervise(&lock).map(|()| ExitCode::SUCCESS)?),

@@ -6,10 +6,22 @@ use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::{Cli, terminal};
-use crate::taskfile;
+use crate::{decide, taskfile};
 
-pub(super) fn schema() -> anyhow::Result<ExitCode> {
-    print(format!("{:#}\n", taskfile::schema()).as_bytes())
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(super) enum Schema {
+    /// A task file
+    Tasks,
+    /// What `retrial decide` reads
+    Decide,
+}
+
+pub(super) fn schema(of: Schema) -> anyhow::Result<ExitCode> {
+    let schema = match of {
+        Schema::Tasks => taskfile::schema(),
+        Schema::Decide => decide::schema(),
+    };
+    print(format!("{schema:#}\n").as_bytes())
 }
 
 pub(super) fn completions(shell: Shell) -> anyhow::Result<ExitCode> {

@@ -136,7 +136,7 @@ impl Survey {
         Ok(())
     }
 
-    fn lead(&self, Found { pod, failure, is_restarted }: &Found) -> Option<Lead> {
+    fn lead(&self, Found { pod, failure, log }: &Found) -> Option<Lead> {
         let mut owners = pod.pod().metadata.owner_references.iter().flatten();
         let job = owners.find(|it| it.kind == "Job" && it.controller == Some(true)).map(|it| &it.uid);
         let is_deleted = failure.reason.as_deref() == Some(reason::DELETED);
@@ -145,7 +145,7 @@ impl Survey {
             return None;
         }
         let jobs = self.jobs.borrow();
-        let inquiry = self.inquirer.begin(pod, job.and_then(|uid| jobs.get(uid)), *is_restarted);
+        let inquiry = self.inquirer.begin(pod, job.and_then(|uid| jobs.get(uid)), *log);
         Some((inquiry, job.filter(|_| is_deleted).cloned()))
     }
 

@@ -3,14 +3,18 @@
 
 use retrial_core::{
     answer::Action,
-    decision::Decision,
+    case::Case,
+    decision::{Decision, Rule},
     failure::{Class, Failure},
     schedule::Status,
     setup::Setup,
     text::{printable, shortened},
     units::duration,
 };
-use retrial_engine::{journal::RunStatus, record::Record};
+use retrial_engine::{
+    journal::{Place, RunStatus},
+    record::Record,
+};
 
 pub(crate) use super::terminal::say;
 
@@ -83,6 +87,18 @@ pub(crate) fn decision(decision: &Decision, attempt: u32, had: &Setup) -> String
     phrase
 }
 
+/// A failure and what follows it, on one line.
+pub(crate) fn outcome(case: &Case, decided: &Decision) -> String {
+    let phrase = decision(decided, case.standing.attempt, &case.standing.setup);
+    let is_obvious = |rule| matches!(rule, Rule::Strategy | Rule::OnFault | Rule::Aborted);
+    let steps = decided.trail.iter().filter(|step| !is_obvious(step.rule)).map(|step| &step.detail);
+    // Without its message, a task that cannot start gives the user nothing to go on.
+    let message = case.failure.message.iter().filter(|_| !case.failure.started);
+    let remarks = message.chain(&decided.note).chain(steps).chain(&decided.hint);
+    let remarks: String = remarks.map(|remark| format!("; {remark}")).collect();
+    format!("Task `{}` {} -- {phrase}{remarks}", case.task, failure(&case.failure))
+}
+
 /// A phrase for each way in which a launch differs from the one before it.
 pub(crate) fn changes(before: &Setup, after: &Setup) -> Vec<String> {
     let mut phrases = Vec::from_iter(after.sizes_changed_from(before));
@@ -104,6 +120,10 @@ pub(crate) fn changes(before: &Setup, after: &Setup) -> Vec<String> {
 
 /// As `Run succeeded after 3s: 9 succeeded, 1 ignored`.
 pub(crate) fn result(record: &Record) -> String {
+    if record.place == Some(Place::Engine) {
+        let failures = count(record.tasks().map(|task| task.launches.len()).sum(), "failure", "failures");
+        return format!("{failures} of {}", count(record.tasks().count(), "task", "tasks"));
+    }
     let verdict = match record.status {
         Some(RunStatus::Succeeded) => "succeeded",
         Some(RunStatus::Failed) => "failed",

@@ -85,7 +85,7 @@ impl PodArgs {
 }
 
 /// Reads no more of a large file than is searched. PowerShell's `>` saves a log as UTF-16.
-fn end_of_log(path: &Path) -> io::Result<String> {
+pub(crate) fn end_of_log(path: &Path) -> io::Result<String> {
     let (mut file, mut bytes) = (File::open(path)?, Vec::new());
     (&file).take(2).read_to_end(&mut bytes)?;
     // An even count, so that a character of UTF-16 is not split. A pipe has no length, and is read whole.

@@ -11,7 +11,7 @@ use retrial_controller::{JobOutline, MANAGED_BY, vanished_launches};
 use retrial_core::{names::is_subdomain, text::printable};
 use retrial_kubernetes::{
     cluster::{Cluster, Retries},
-    explain::Snapshot,
+    explain::{Snapshot, onlooker::LogOf},
     survey,
 };
 use serde::Serialize;
@@ -117,7 +117,7 @@ async fn story(cluster: &Cluster, inquirer: &Inquirer, job: Value) -> anyhow::Re
     let (outline, mut launches) = (JobOutline::of(job.clone()), Vec::new());
     let vanished = vanished_launches(pods.iter().map(|(_, pod)| pod.pod()));
     for record in
-        join_all(pods.iter().map(|(_, pod)| inquirer.finish(inquirer.begin(pod, Some(&outline), false)))).await
+        join_all(pods.iter().map(|(_, pod)| inquirer.finish(inquirer.begin(pod, Some(&outline), LogOf::Current)))).await
     {
         let earlier = record.pod.as_deref().and_then(|name| vanished.get(name)).into_iter().flatten();
         launches.extend(earlier.map(|past| PodRecord::recalled(past, &record)));

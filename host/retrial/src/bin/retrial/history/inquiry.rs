@@ -21,7 +21,7 @@ use retrial_core::{
 };
 use retrial_kubernetes::{
     cluster::Cluster,
-    explain::Snapshot,
+    explain::{Snapshot, onlooker::LogOf},
     locked,
     observe::Verdict,
     pod::{ATTEMPT_ANNOTATION, setup_of, status::finished_at},
@@ -47,7 +47,7 @@ pub(crate) struct Inquiry {
 struct Failed {
     case: Case,
     container: String,
-    is_restarted: bool,
+    log: LogOf,
     decision: Source,
 }
 
@@ -89,8 +89,8 @@ impl Inquirer {
         })
     }
 
-    /// Takes from the pod all that its record needs. `is_restarted` says that its container runs again.
-    pub(crate) fn begin(&self, pod: &Snapshot, job: Option<&JobOutline>, is_restarted: bool) -> Inquiry {
+    /// Takes from the pod all that its record needs.
+    pub(crate) fn begin(&self, pod: &Snapshot, job: Option<&JobOutline>, log: LogOf) -> Inquiry {
         let (whole, seen) = (pod.pod(), &pod.observation);
         let attempt = whole.metadata.annotations.as_ref().and_then(|all| all.get(ATTEMPT_ANNOTATION)?.parse().ok());
         let controller = whole.metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true));
@@ -132,14 +132,17 @@ impl Inquirer {
         if let (Source::Forecast, Some(job)) = (&decision, job) {
             self.forecaster.bind(&mut case, job, whole);
         }
-        Inquiry { record, failed: Some(Failed { case, container, is_restarted, decision }.into()) }
+        Inquiry { record, failed: Some(Failed { case, container, log, decision }.into()) }
     }
 
     pub(crate) async fn finish(&self, Inquiry { mut record, failed }: Inquiry) -> PodRecord {
         let Some(mut failed) = failed else { return record };
         if failed.case.failure.cause.is_none() {
-            let log = if log_could_tell(&failed.case.failure) { self.log(&record, &failed).await } else { None };
+            let is_wanted = log_could_tell(&failed.case.failure);
+            let log = if is_wanted { self.log(&record, &failed).await } else { None };
             failed.case.diagnose(log.as_deref());
+            let is_unknown = is_wanted && log.is_none() && failed.case.failure.cause.is_none();
+            self.unread_logs.fetch_add(is_unknown.into(), Ordering::Relaxed);
         }
         record.fail(&failed.case.failure);
         record.decision = Some(match &failed.decision {
@@ -160,13 +163,11 @@ impl Inquirer {
     }
 
     async fn log(&self, record: &PodRecord, failed: &Failed) -> Option<String> {
-        let mut log = None;
-        if let Some(pod) = record.pod.as_ref().filter(|_| locked(&self.budget).spend(record)) {
-            let (_turn, cluster) = (self.reading.acquire().await, self.cluster.in_namespace(&record.namespace));
-            log = Box::pin(cluster.log_tail_of(pod, &failed.container, failed.is_restarted)).await;
-        }
-        self.unread_logs.fetch_add(log.is_none().into(), Ordering::Relaxed);
-        log
+        let pod = record.pod.as_ref().filter(|_| locked(&self.budget).spend(record))?;
+        let (_turn, cluster) = (self.reading.acquire().await, self.cluster.in_namespace(&record.namespace));
+        let read = |previous| Box::pin(cluster.log_tail_of(pod, &failed.container, previous));
+        let log = read(failed.log == LogOf::Previous).await;
+        if failed.log == LogOf::First { read(true).await.or(log) } else { log }
     }
 }
 

@@ -42,7 +42,7 @@ const COLUMNS: [Column; 24] = [
 pub(super) fn write(record: &Record, logs: &Logs, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}\tlog\tcause\tremembered", COLUMNS.map(|(heading, _)| heading).join("\t"))?;
     for row in rows(record) {
-        let log = row.launch.map(|launch| logs.of(&launch.name).display().to_string());
+        let log = row.launch.and_then(|launch| record.log_of(launch, logs));
         let cause = row.failure().and_then(|failure| Some(failure.cause?.name().to_owned()));
         let remembered = row.launch.and_then(|launch| Some(launch.remembered()?.to_string()));
         let cells = COLUMNS.iter().map(|(_, value)| value(row)).chain([log, cause, remembered]);

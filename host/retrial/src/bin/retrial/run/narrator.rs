@@ -7,7 +7,7 @@ use std::{
 };
 
 use console::style;
-use retrial_core::{decision::Rule, lesson::Sizes, nodes, text::printable, units::duration};
+use retrial_core::{lesson::Sizes, nodes, text::printable, units::duration};
 use retrial_engine::{
     backend::Logs,
     journal::{Decided, Entry, Fact},
@@ -64,14 +64,7 @@ impl Narrator {
                 self.plan.groups.iter().find(|group| group.name == case.group).expect("the task is of this plan");
             return say(&block::of(decided, &group.command, &self.logs.of(&decided.launch)));
         }
-        let outcome = words::decision(decision, case.standing.attempt, &case.standing.setup);
-        let is_obvious = |rule| matches!(rule, Rule::Strategy | Rule::OnFault | Rule::Aborted);
-        let steps = decision.trail.iter().filter(|step| !is_obvious(step.rule)).map(|step| &step.detail);
-        // Without its message, a task that cannot start gives the user nothing to go on.
-        let message = case.failure.message.iter().filter(|_| !case.failure.started);
-        let remarks = message.chain(&decision.note).chain(steps).chain(&decision.hint);
-        let remarks: String = remarks.map(|remark| format!("; {remark}")).collect();
-        label("NOTE:", &format!("Task `{}` {} -- {outcome}{remarks}", case.task, words::failure(&case.failure)));
+        label("NOTE:", &words::outcome(case, decision));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
 
 mod build;
 mod case;
-mod cases;
+pub(crate) mod cases;
 mod inspect;
 mod new;
 mod push;

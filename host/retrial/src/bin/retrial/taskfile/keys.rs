@@ -34,16 +34,16 @@ pub(crate) const fn key<T>(name: &'static str, read: Reader<T>) -> Key<T> {
 }
 
 /// A key whose value is a scalar.
-pub(super) const fn described<T>(name: &'static str, help: &'static str, read: Reader<T>) -> Key<T> {
+pub(crate) const fn described<T>(name: &'static str, help: &'static str, read: Reader<T>) -> Key<T> {
     shaped(name, help, shapes::text, read)
 }
 
-pub(super) const fn shaped<T>(name: &'static str, help: &'static str, shape: fn() -> Value, read: Reader<T>) -> Key<T> {
+pub(crate) const fn shaped<T>(name: &'static str, help: &'static str, shape: fn() -> Value, read: Reader<T>) -> Key<T> {
     Key { name, help, shape, read }
 }
 
 impl<T> Table<T> {
-    pub(super) fn names(&self) -> impl Iterator<Item = &'static str> + Clone {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> + Clone {
         self.keys.iter().map(|key| key.name)
     }
 
@@ -52,7 +52,7 @@ impl<T> Table<T> {
     }
 
     /// A null value leaves `into` as it is.
-    pub(super) fn read_entry(&self, entry: &Entry, into: &mut T) -> Result<(), Error> {
+    pub(crate) fn read_entry(&self, entry: &Entry, into: &mut T) -> Result<(), Error> {
         match self.keys.iter().find(|key| key.name == entry.name()) {
             None => Err(unknown(entry, self.of, self.names(), self.foreign)),
             Some(_) if entry.value.is_null() => Ok(()),
@@ -61,7 +61,7 @@ impl<T> Table<T> {
     }
 
     /// Each key with its JSON Schema.
-    pub(super) fn properties(&self) -> impl Iterator<Item = (&'static str, Value)> {
+    pub(crate) fn properties(&self) -> impl Iterator<Item = (&'static str, Value)> {
         self.keys.iter().map(|key| (key.name, shapes::with_help((key.shape)(), key.help)))
     }
 }

@@ -15,7 +15,7 @@ mod manifest;
 mod merge;
 mod overrides;
 pub(crate) mod settings;
-mod shapes;
+pub(crate) mod shapes;
 mod task;
 #[cfg(test)]
 mod tests;

@@ -28,7 +28,7 @@ const FOREIGN_RESOURCES: Foreign = &[
 ];
 
 /// A null value leaves `into` as it is.
-pub(super) fn read<T>(setting: &Setting<T>, node: &Node, into: &mut T) -> Result<(), Error> {
+pub(crate) fn read<T>(setting: &Setting<T>, node: &Node, into: &mut T) -> Result<(), Error> {
     match &setting.field {
         _ if node.is_null() => {}
         Field::One(scalar) => values::parsed(node, |text| scalar.read(text, into))?,
@@ -73,7 +73,7 @@ pub(crate) fn backoff(node: &Node) -> Result<backoff::Config, Error> {
 }
 
 /// The setting's key and its JSON Schema.
-pub(super) fn property<T>(setting: &Setting<T>) -> (&'static str, Value) {
+pub(crate) fn property<T>(setting: &Setting<T>) -> (&'static str, Value) {
     let schema = match setting.field {
         Field::One(Scalar::Flag(_)) => shapes::flag(),
         Field::One(Scalar::Whole(_)) => shapes::whole(),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub(super) fn object(properties: impl Iterator<Item = (&'static str, Value)>, required: &[&str]) -> Value {
+pub(crate) fn object(properties: impl Iterator<Item = (&'static str, Value)>, required: &[&str]) -> Value {
     let properties: Value = properties.collect();
     json!({"type": ["object", "null"], "properties": properties, "required": required, "additionalProperties": false})
 }
@@ -27,7 +27,7 @@ pub(super) fn flag() -> Value {
     json!({"enum": [true, false, "yes", "no", "on", "off", null]})
 }
 
-pub(super) fn whole() -> Value {
+pub(crate) fn whole() -> Value {
     json!({"type": ["integer", "string", "null"], "minimum": 0, "pattern": r"^[0-9_]+(\.0)?$"})
 }
 
@@ -35,7 +35,7 @@ pub(super) fn words() -> Value {
     json!({"type": ["array", "null"], "minItems": 1, "items": text()})
 }
 
-pub(super) fn pairs() -> Value {
+pub(crate) fn pairs() -> Value {
     json!({"type": ["object", "null"], "additionalProperties": text()})
 }
 

@@ -50,7 +50,7 @@ const FAILURE: Table<Failure> = Table {
 };
 
 /// A failure as it is written, with what is left out filled in as the classifier would.
-pub(super) fn written(node: &Node) -> Result<Failure, Error> {
+pub(crate) fn written(node: &Node) -> Result<Failure, Error> {
     // Read twice: first to learn what kind of failure it is, then over that kind's defaults.
     let mut said = Failure::from_exit(1);
     said.exit_status = None;

@@ -15,7 +15,7 @@ use crate::{
 };
 
 mod expected;
-mod failure;
+pub(crate) mod failure;
 mod given;
 #[cfg(test)]
 mod tests;
