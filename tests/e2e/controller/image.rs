@@ -100,7 +100,7 @@ fn the_operators_guide_leads_in_and_out() {
     let listed = reader.run("retrial.dev/managed-");
     has_row(&listed, &[&left]);
     has_row(&listed, &["pod/long-", "finalizer"]);
-    assert_eq!(listed.stdout.lines().count(), 3, "{listed}");
+    listed.says("it is needed by 1 job, 1 pod\n");
     reader.run("dependents -A --wait").says("Nothing in the cluster depends on retrial");
     let long = json!({"spec": {"managedBy": OURS}, "status": {"succeeded": 1, "failed": null}});
     assert_holds(&reader.get(&[DEMO, "job/long"]), long);
@@ -112,6 +112,8 @@ fn the_operators_guide_leads_in_and_out() {
         "namespaces,crds,clusterroles,clusterrolebindings,mutatingadmissionpolicies,mutatingadmissionpolicybindings";
     let names = reader.cluster.kubectl(&["get", kinds, "--output=name"]);
     assert_eq!(names.lines().filter(|name| name.contains("retrial")).collect::<Vec<_>>(), ["namespace/retrial-demo"]);
+    let ours = reader.list(&["pods", "--all-namespaces", "--selector=retrial.dev/bucket"]);
+    assert_holds(&ours.into(), vec![json!({"metadata": {"finalizers": null}}); 3].into());
 
     reader.run("job/reindex-after");
     // A stranded Job would keep this CronJob from starting another, since it forbids two at once.
@@ -125,8 +127,6 @@ fn the_operators_guide_leads_in_and_out() {
     for job in [scheduled, reader.get(&[DEMO, "job/reindex-after"])] {
         assert_holds(&job, json!({"spec": {"managedBy": null}, "status": {"succeeded": 1, "failed": null}}));
     }
-    let ours = reader.list(&["pods", "--all-namespaces", "--selector=retrial.dev/bucket"]);
-    assert_holds(&ours.into(), vec![json!({"metadata": {"finalizers": null}}); 3].into());
 
     reader.run("kubectl delete namespace");
     assert_eq!(reader.blocks.next(), None);

@@ -6,7 +6,10 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::fixture::{ACCOUNT, Install, Job};
-use crate::harness::{GATE, Scratch, assert_holds, wait_until};
+use crate::{
+    harness::{GATE, Scratch, assert_holds, wait_until},
+    proxy::{Fault, Proxy},
+};
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -52,8 +55,12 @@ fn each_kind_of_dependent_is_listed_and_waited_for() {
     dependents(&["-n", "retrial-test-absent"]).finish().exits(2).says("no namespace `retrial-test-absent`");
     dependents(&["-n", ""]).finish().exits(2).says("a namespace's name");
 
-    let mut waiting = dependents(&["--wait"]).start();
+    let proxy = Proxy::new(&install);
+    let mut waiting = dependents(&["--wait"]).env("KUBECONFIG", install.path("proxied")).start();
     waiting.wait_to_say("Waiting for 1 namespace, 1 cronjob, 2 jobs, 1 pod");
+    proxy.inject(|_| Some(Fault::Status(503)));
+    waiting.wait_to_say("Still waiting, but");
+    proxy.mend();
     install.kubectl(&["label", "namespace", &install.name, "retrial.dev/managed-"]);
     install.kubectl(&["delete", "cronjob/named", "job/paused"]);
     waiting.wait_to_say("Waiting for 1 job, 1 pod");
