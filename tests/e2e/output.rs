@@ -163,7 +163,9 @@ fn a_shell_completes_commands_flags_and_values() {
     scratch.write("completions", &scratch.retrial(&["completions", "bash"]).finish().exits(0).stdout);
     let script = r#"source ./completions; COMP_WORDS=(retrial "$@"); COMP_CWORD=$#
         _retrial retrial "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[*]}""#;
-    for (typed, offered) in [("s", "strategy schema"), ("run --res", "--resume"), ("run --backend k", "kubernetes")] {
+    for (typed, offered) in
+        [("s", "strategy sizes survey schema"), ("run --res", "--resume"), ("run --backend k", "kubernetes")]
+    {
         let shell = scratch.program("bash").args(["-c", script, "bash"]).args(typed.split(' ')).finish();
         assert_eq!(shell.exits(0).stdout.trim(), offered);
     }

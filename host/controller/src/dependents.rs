@@ -7,11 +7,11 @@ use retrial_kubernetes::{
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{MANAGED_BY, manifests::policy::MANAGED_LABEL};
-
-/// The built-in controller uses the same finalizer, so only the label shows that a pod is ours.
-const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
-const POD_LABEL: &str = "retrial.dev/bucket";
+use crate::{
+    MANAGED_BY,
+    jobs::{FINALIZER, LABEL as POD_LABEL},
+    manifests::policy::MANAGED_LABEL,
+};
 
 /// An object that needs the controller.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -58,6 +58,7 @@ pub async fn find(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Depe
     for (kind, path) in [
         ("cronjob", format!("/apis/batch/v1{scope}/cronjobs")),
         ("job", format!("/apis/batch/v1{scope}/jobs")),
+        // The built-in controller uses the same finalizer, so only the label shows that a pod is ours.
         ("pod", format!("/api/v1{scope}/pods?labelSelector={POD_LABEL}")),
     ] {
         cluster.list(&path, |object| keep(kind, object)).await?;

@@ -10,7 +10,7 @@ use super::{
     job::{Job, Restarts},
     judge,
 };
-use crate::{DefaultStrategy, MANAGED_BY, catalog::Resolved};
+use crate::{DefaultStrategy, MANAGED_BY, catalog::Resolved, manifests::policy::MANAGED_LABEL};
 
 /// As much of any Job as a forecast needs. A cluster may have tens of thousands.
 pub struct JobOutline {
@@ -31,6 +31,7 @@ impl JobOutline {
     /// Reads a Job, whichever controller runs it.
     pub fn of(mut whole: Value) -> Self {
         let spec = whole["spec"].as_object().cloned().unwrap_or_default();
+        let is_ours = spec.get("managedBy").is_some_and(|by| by == MANAGED_BY);
         let is_anothers =
             spec.get("managedBy").is_some_and(|by| by != MANAGED_BY && by != "kubernetes.io/job-controller");
         let limits: Value = ["backoffLimit", "backoffLimitPerIndex", "podFailurePolicy"]
@@ -39,7 +40,11 @@ impl JobOutline {
             .collect();
         whole["spec"] = spec.into_iter().chain([("managedBy".into(), MANAGED_BY.into())]).collect();
         let job = Job::from(whole);
+        let is_queued = job.metadata.labels.as_ref().is_some_and(|it| it.contains_key("kueue.x-k8s.io/queue-name"));
+        let opts_out = job.annotation(MANAGED_LABEL).is_some_and(|word| word != "true");
         let exemptions = [
+            (is_queued && !is_ours, "Kueue queues the Job"),
+            (opts_out && !is_ours, "the Job opts out"),
             (is_anothers, "another controller runs the Job"),
             (job.unsupported.is_some(), "the Job has a field that retrial does not support"),
             (job.restarts == Restarts::InPlace, "the kubelet would still restart it in place"),

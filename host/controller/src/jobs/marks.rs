@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 /// The built-in controller's finalizer. It frees the pods of a deleted Job, even after we are uninstalled.
-pub(super) const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
+pub(crate) const FINALIZER: &str = "batch.kubernetes.io/job-tracking";
 /// The label by which our pods are watched. Its value is the bucket of their namespace.
-pub(super) const LABEL: &str = "retrial.dev/bucket";
+pub(crate) const LABEL: &str = "retrial.dev/bucket";
 /// Holds a [`StoredOutcome`].
 pub(super) const VERDICT: &str = "retrial.dev/verdict";
 /// Holds a [`StoredStanding`].

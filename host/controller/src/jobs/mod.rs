@@ -46,12 +46,15 @@ use kube::runtime::{
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-pub(super) use self::namespace::free_pods_if_going;
 pub use self::{
     forecast::{Forecaster, JobOutline},
     recorded::{recorded_decision, vanished_launches},
 };
 use self::{job::Job, leadership::Leadership, reconcile::reconcile, watch::Jobs};
+pub(super) use self::{
+    marks::{FINALIZER, LABEL},
+    namespace::free_pods_if_going,
+};
 use super::Context;
 
 const MOST_IN_FLIGHT: usize = 256;

@@ -52,7 +52,7 @@ struct Failed {
 }
 
 enum Source {
-    Recorded(Decision),
+    Recorded(Box<Decision>),
     Forecast,
     /// Why the controller would have no say.
     None(&'static str),
@@ -108,7 +108,7 @@ impl Inquirer {
             ..PodRecord::default()
         };
         let (failure, decision) = match (recorded_decision(pod), seen.verdict()) {
-            (Some((failure, decision)), _) => (failure, Source::Recorded(decision)),
+            (Some((failure, decision)), _) => (failure, Source::Recorded(decision.into())),
             (None, Some(Verdict::Failed(failure))) => {
                 let absent = if record.owner.starts_with("job/") { "its Job is gone" } else { "it is no Job's pod" };
                 (failure.clone(), job.map_or(Some(absent), |job| job.exemption).map_or(Source::Forecast, Source::None))
