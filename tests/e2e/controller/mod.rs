@@ -1,11 +1,12 @@
 //! `retrial controller` on the cluster, under the service account of its own manifests.
 
 mod adoption;
+mod bad_nodes;
 mod causes;
 mod decisions;
 mod defaults;
 mod differential;
-mod fixture;
+pub(crate) mod fixture;
 mod growth;
 mod image;
 mod kills;
@@ -18,6 +19,7 @@ mod operating;
 mod parity;
 mod pods;
 mod quota;
+mod remembered;
 mod requests;
 mod sources;
 mod stalls;

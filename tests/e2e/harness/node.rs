@@ -1,4 +1,4 @@
-//! A node with no kubelet, for the pods of one namespace. The real scheduler binds them, and the test writes their status.
+//! Nodes with no kubelet, for the pods of one namespace. The real scheduler binds them, and the test writes their status.
 
 use serde_json::{Value, json};
 
@@ -9,13 +9,23 @@ pub(crate) struct SimulatedNode<'a>(&'a Namespace);
 impl<'a> SimulatedNode<'a> {
     /// It has the namespace's name, and so many Mi of memory.
     pub(crate) fn new(namespace: &'a Namespace, memory: u64) -> Self {
-        let name = &namespace.name;
+        Self::several(namespace, 1, memory)
+    }
+
+    /// So many that are alike. The first has the namespace's name.
+    pub(crate) fn several(namespace: &'a Namespace, count: usize, memory: u64) -> Self {
+        let first = &namespace.name;
         let room = json!({"cpu": "64", "memory": format!("{memory}Mi"), "ephemeral-storage": "1Ti", "pods": "500"});
-        namespace.create_object(json!({
-            "apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"simulated": name}},
-            "spec": {"taints": [{"key": "simulated", "effect": "NoSchedule"}]},
-            "status": {"capacity": room, "allocatable": room},
-        }));
+        let node = |number| {
+            let name = if number == 1 { first.clone() } else { format!("{first}-{number}") };
+            json!({
+                "apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"simulated": first}},
+                "spec": {"taints": [{"key": "simulated", "effect": "NoSchedule"}]},
+                "status": {"capacity": room, "allocatable": room},
+            })
+        };
+        let nodes: Vec<_> = (1..=count).map(node).collect();
+        namespace.create_object(json!({"apiVersion": "v1", "kind": "List", "items": nodes}));
         Self(namespace)
     }
 
@@ -27,9 +37,14 @@ impl<'a> SimulatedNode<'a> {
 
 impl Drop for SimulatedNode<'_> {
     fn drop(&mut self) {
-        // No kubelet will confirm a deletion.
-        let now = ["delete", "jobs,pods", "--all", "--force", "--grace-period=0", "--wait=false"];
-        self.0.try_kubectl(&now).finish();
-        self.0.try_kubectl(&["delete", "node", &self.0.name]).finish();
+        let name = &self.0.name;
+        for all in [
+            format!("/apis/batch/v1/namespaces/{name}/jobs?propagationPolicy=Background"),
+            // No kubelet will confirm a deletion.
+            format!("/api/v1/namespaces/{name}/pods?gracePeriodSeconds=0"),
+            format!("/api/v1/nodes?labelSelector=simulated%3D{name}"),
+        ] {
+            self.0.try_kubectl(&["delete", "--raw", &all]).finish();
+        }
     }
 }

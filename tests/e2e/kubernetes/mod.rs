@@ -6,6 +6,7 @@ mod changes;
 mod events;
 mod growth;
 mod pods;
+mod remembered;
 mod start;
 
 pub(crate) use self::events::{recover_while_events_fail, tell_of_an_eviction_late};

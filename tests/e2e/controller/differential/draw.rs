@@ -43,6 +43,13 @@ pub(super) struct Script {
     pub(super) outlives_a_kill: bool,
 }
 
+impl Script {
+    /// Nothing happens to the pods, unless they have less than this.
+    pub(super) fn needing(needs: u64) -> Self {
+        Self { mishaps: BTreeMap::new(), needs, outlives_a_kill: false }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Surroundings {
     /// LimitRanges and quotas, which hold under both controllers.
@@ -51,16 +58,19 @@ pub(super) struct Surroundings {
     pub(super) strategy: Option<Value>,
 }
 
-fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
+pub(super) fn pick<T: Clone>(random: &mut Rng, choices: &[T]) -> T {
     random.choice(choices).unwrap().clone()
 }
 
-fn memory(size: u64) -> Value {
+pub(super) fn memory(size: u64) -> Value {
     json!({"memory": format!("{size}Mi")})
 }
 
+pub(super) fn object(kind: &str, spec: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "drawn"}, "spec": spec})
+}
+
 pub(super) fn surroundings(random: &mut Rng) -> Surroundings {
-    let object = |kind, spec| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": "drawn"}, "spec": spec});
     let ranges = [
         json!({"type": "Container", "max": memory(90), "defaultRequest": memory(16)}),
         json!({"type": "Container", "max": memory(1500), "default": memory(128), "defaultRequest": memory(16)}),
@@ -90,6 +100,15 @@ pub(super) fn surroundings(random: &mut Rng) -> Surroundings {
 
 /// The cluster may refuse its pod, which the caller finds out.
 pub(super) fn job(random: &mut Rng, name: &str) -> (Job, Script) {
+    let (mut job, indexes) = job_of(random, name, |random| pod(random, &LIMITS));
+    if random.u8(..25) == 0 {
+        job = job.strategy("missing");
+    }
+    (job, script(random, indexes))
+}
+
+/// A Job of the pod spec that `pod` gives, and the number of its indexes.
+pub(super) fn job_of(random: &mut Rng, name: &str, pod: impl FnOnce(&mut Rng) -> Value) -> (Job, Option<u64>) {
     let (completions, is_indexed) = (random.u64(1..=3), random.bool());
     let mut spec = json!({"parallelism": random.u8(1..=3), "backoffLimit": pick(random, &[0, 1, 2, 3, 6])});
     if is_indexed || random.u8(..4) > 0 {
@@ -110,16 +129,12 @@ pub(super) fn job(random: &mut Rng, name: &str) -> (Job, Script) {
     } else if random.u8(..4) == 0 {
         spec["podReplacementPolicy"] = json!("Failed");
     }
-    let mut job = Job::new(name, "").spec(spec).pod(pod);
-    if random.u8(..25) == 0 {
-        job = job.strategy("missing");
-    }
-    (job, script(random, is_indexed.then_some(completions)))
+    (Job::new(name, "").spec(spec).pod(pod), is_indexed.then_some(completions))
 }
 
-fn pod(random: &mut Rng) -> Value {
+pub(super) fn pod(random: &mut Rng, limits: &[u64]) -> Value {
     let container = |name, resources| json!({"name": name, "image": "simulated", "resources": resources});
-    let mut pod = json!({"restartPolicy": "Never", "containers": [container("main", resources(random))]});
+    let mut pod = json!({"restartPolicy": "Never", "containers": [container("main", resources(random, limits))]});
     let mut sidecar =
         container("sidecar", pick(random, &[json!({}), json!({"requests": memory(16), "limits": memory(32)})]));
     match random.u8(..4) {
@@ -131,14 +146,14 @@ fn pod(random: &mut Rng) -> Value {
         _ => {}
     }
     if random.u8(..5) == 0 {
-        pod["resources"] = resources(random);
+        pod["resources"] = resources(random, limits);
     }
     pod["volumes"] = pick(random, &[json!([]), json!([{"name": "scratch", "emptyDir": {"sizeLimit": "1Gi"}}])]);
     pod
 }
 
-fn resources(random: &mut Rng) -> Value {
-    let limit = pick(random, &LIMITS);
+fn resources(random: &mut Rng, limits: &[u64]) -> Value {
+    let limit = pick(random, limits);
     let request = pick(random, &[16, limit / 2, limit]);
     let (requests, limits) = (json!({"requests": memory(request)}), json!({"limits": memory(limit)}));
     let both = json!({"requests": memory(request), "limits": memory(limit)});
@@ -156,7 +171,7 @@ fn failure_policy(random: &mut Rng, limits_each_index: bool) -> Value {
     json!({"rules": rules[..random.usize(1..=rules.len())]})
 }
 
-fn script(random: &mut Rng, indexes: Option<u64>) -> Script {
+pub(super) fn script(random: &mut Rng, indexes: Option<u64>) -> Script {
     use Mishap::*;
     let kinds = [Exit(1), Exit(42), Exit(137), Exit(137), Exit(137), Pressure, Refusal, Drain, Deletion, Suspension];
     let causes = [

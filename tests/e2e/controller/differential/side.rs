@@ -5,30 +5,24 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::http::Request;
-use kube::Client;
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
-use super::{
-    draw::{Mishap, NODE_MEMORY, Script},
-    kubelet,
-};
+use super::draw::{Mishap, Script};
 use crate::{
-    controller::fixture::{Job, Tenant, conditions},
+    controller::fixture::{
+        Api, Job, Tenant, conditions, end_of,
+        kubelet::{self, has_ended},
+    },
     harness::SimulatedNode,
-    proxy::connect,
 };
 
 /// Longer than the grace that a task of `retrial run` has.
 const SECRET_DELAY: Duration = Duration::from_secs(40);
 
 pub(super) struct Side<'a> {
-    tenant: &'a Tenant,
     is_built_in: bool,
     node: SimulatedNode<'a>,
-    runtime: Runtime,
-    client: Client,
+    api: Api,
     pub(super) plays: BTreeMap<String, Play>,
     /// Whether a script has asked for a restart of the controller, and by a kill.
     pub(super) restart: Option<bool>,
@@ -47,23 +41,24 @@ pub(super) struct Play {
 }
 
 impl<'a> Side<'a> {
-    pub(super) fn new(tenant: &'a Tenant, is_built_in: bool) -> Self {
-        let (node, (runtime, client)) = (SimulatedNode::new(tenant, NODE_MEMORY), connect(tenant, "kubeconfig"));
-        Self { tenant, is_built_in, node, runtime, client, plays: BTreeMap::new(), restart: None }
-    }
-
-    /// Whether the namespace would take the Job's first pod.
-    pub(super) fn admits(&self, job: &Job) -> bool {
-        let pod = json!({"metadata": {"name": "trial"}, "spec": job.clone().manifest()["spec"]["template"]["spec"]});
-        self.request("POST", &self.path("api/v1", "pods?dryRun=All"), &pod).is_ok()
+    /// Its node has so many Mi of memory.
+    pub(super) fn new(tenant: &'a Tenant, is_built_in: bool, memory: u64) -> Self {
+        let (node, api) = (SimulatedNode::new(tenant, memory), Api::new(tenant));
+        Self { is_built_in, node, api, plays: BTreeMap::new(), restart: None }
     }
 
     pub(super) fn submit(&mut self, job: Job, script: Script) {
-        let job = job.pod(self.node.placement());
-        let job = if self.is_built_in { job.spec(json!({"managedBy": null})) } else { job }.manifest();
-        self.request("POST", &self.path("apis/batch/v1", "jobs"), &job).unwrap();
         let play = Play { script, end: None, pods: Vec::new(), doomed: HashSet::new(), secret_comes_at: None };
-        self.plays.insert(job["metadata"]["name"].as_str().unwrap().to_owned(), play);
+        self.plays.insert(job.name().to_owned(), play);
+        let mut job = job.pod(self.node.placement()).manifest();
+        if self.is_built_in {
+            (job["spec"]["managedBy"], job["metadata"]["ownerReferences"]) = (Value::Null, Value::Null);
+        }
+        if let Some(owner) = job.pointer_mut("/metadata/ownerReferences/0") {
+            let cron_job = self.api.get(&format!("cronjobs/{}", owner["name"].as_str().unwrap()));
+            owner["uid"] = cron_job["metadata"]["uid"].clone();
+        }
+        self.api.create("jobs", &job);
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -72,43 +67,25 @@ impl<'a> Side<'a> {
 
     /// Takes each Job one step on, and says whether any has moved.
     pub(super) fn advance(&mut self) -> bool {
-        let list = |group, kind| self.request("GET", &self.path(group, kind), &Value::Null).unwrap()["items"].take();
-        let (jobs, pods) = (list("apis/batch/v1", "jobs"), list("api/v1", "pods"));
+        let (jobs, pods) = (self.api.list("jobs"), self.api.list("pods"));
         let mut has_moved = false;
-        for job in jobs.as_array().unwrap() {
+        for job in &jobs {
             let name = job["metadata"]["name"].as_str().unwrap();
-            let own: Vec<_> =
-                pods.as_array().unwrap().iter().filter(|it| it["metadata"]["labels"]["job"] == name).collect();
+            let own: Vec<_> = pods.iter().filter(|it| it["metadata"]["labels"]["job"] == name).collect();
             let mut play = self.plays.remove(name).unwrap();
             for &pod in &own {
                 if !play.pods.iter().any(|seen| seen["metadata"]["uid"] == pod["metadata"]["uid"]) {
                     play.pods.push(pod.clone());
                 }
             }
-            play.end = conditions(job).into_iter().find(|it| it.starts_with("Complete:") || it.starts_with("Failed:"));
+            play.end = end_of(job);
             // One step at a time, so that a controller has seen each before the next.
-            has_moved |= own.iter().any(|pod| self.tidy(pod))
+            has_moved |= own.iter().any(|pod| self.api.tidy(pod))
                 || self.resume(job, &own)
                 || (job["spec"]["suspend"] != true && own.iter().any(|pod| self.run(job, pod, &mut play)));
             self.plays.insert(name.to_owned(), play);
         }
         has_moved
-    }
-
-    /// Stops and removes a pod that is being deleted, and lets the time pass for one that has no node.
-    fn tidy(&self, pod: &Value) -> bool {
-        let metadata = &pod["metadata"];
-        let (is_deleted, said) = (metadata["deletionTimestamp"].is_string(), &pod["status"]["conditions"][0]);
-        if pod["spec"]["nodeName"].is_null() {
-            let is_recent = said["lastTransitionTime"].as_str().is_some_and(|time| *time > *kubelet::ago(5));
-            let earlier = json!({"conditions": [{"type": "PodScheduled", "lastTransitionTime": kubelet::ago(6)}]});
-            return !is_deleted && is_recent && self.write_status(pod, earlier);
-        }
-        if is_deleted && !has_ended(pod) {
-            return self.write_status(pod, kubelet::stopped(pod));
-        }
-        let now = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}});
-        is_deleted && metadata["deletionGracePeriodSeconds"] != 0 && self.on_pod("DELETE", pod, "", &now)
     }
 
     fn resume(&self, job: &Value, pods: &[&Value]) -> bool {
@@ -137,7 +114,7 @@ impl<'a> Side<'a> {
                 Some(limit) if limit < play.script.needs => exit(137, "OOMKilled"),
                 _ => exit(0, if play.script.outlives_a_kill { "OOMKilled" } else { "Completed" }),
             };
-            return self.write_status(pod, status);
+            return self.api.write_status(pod, status);
         };
         let is_running = pod["status"]["phase"] == "Running";
         let is_met = match mishap {
@@ -145,7 +122,7 @@ impl<'a> Side<'a> {
             Mishap::LateSecret => {
                 let comes_at = *play.secret_comes_at.get_or_insert_with(|| Instant::now() + SECRET_DELAY);
                 if pod["status"]["containerStatuses"].is_null() {
-                    return self.write_status(pod, kubelet::lacks_a_secret(pod));
+                    return self.api.write_status(pod, kubelet::lacks_a_secret(pod));
                 }
                 comes_at <= Instant::now()
             }
@@ -153,20 +130,16 @@ impl<'a> Side<'a> {
                 self.restart = Some(is_killed);
                 true
             }
-            Mishap::Exit(code) => self.write_status(pod, exit(code, "Error")),
-            Mishap::Says(message) => self.write_status(pod, kubelet::saying(exit(1, "Error"), message)),
-            Mishap::Pressure => self.write_status(pod, kubelet::evicted(pod)),
+            Mishap::Exit(code) => self.api.write_status(pod, exit(code, "Error")),
+            Mishap::Says(message) => self.api.write_status(pod, kubelet::saying(exit(1, "Error"), message)),
+            Mishap::Pressure => self.api.write_status(pod, kubelet::evicted(pod)),
             Mishap::Refusal if pod["status"]["containerStatuses"].is_null() => {
-                self.write_status(pod, kubelet::refused())
+                self.api.write_status(pod, kubelet::refused())
             }
             Mishap::Refusal => true,
-            _ if !is_running => return self.write_status(pod, kubelet::running(pod)),
-            Mishap::Drain => {
-                let metadata = json!({"name": pod["metadata"]["name"]});
-                let eviction = json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": metadata});
-                self.on_pod("POST", pod, "/eviction", &eviction)
-            }
-            Mishap::Deletion => self.on_pod("DELETE", pod, "", &json!({})),
+            _ if !is_running => return self.api.write_status(pod, kubelet::running(pod)),
+            Mishap::Drain => self.api.evict(pod),
+            Mishap::Deletion => self.api.delete(pod),
             Mishap::Suspension => self.suspend(job, true),
         };
         if is_met {
@@ -177,37 +150,8 @@ impl<'a> Side<'a> {
     }
 
     fn suspend(&self, job: &Value, suspend: bool) -> bool {
-        let path = self.path("apis/batch/v1", &format!("jobs/{}", job["metadata"]["name"].as_str().unwrap()));
-        self.request("PATCH", &path, &json!({"spec": {"suspend": suspend}})).unwrap();
+        let path = format!("jobs/{}", job["metadata"]["name"].as_str().unwrap());
+        self.api.patch(&path, &json!({"spec": {"suspend": suspend}}));
         true
     }
-
-    /// False if the pod has changed meanwhile.
-    fn write_status(&self, pod: &Value, status: Value) -> bool {
-        let patch = json!({"metadata": {"resourceVersion": pod["metadata"]["resourceVersion"]}, "status": status});
-        self.on_pod("PATCH", pod, "/status", &patch)
-    }
-
-    fn on_pod(&self, method: &str, pod: &Value, part: &str, body: &Value) -> bool {
-        let path = self.path("api/v1", &format!("pods/{}{part}", pod["metadata"]["name"].as_str().unwrap()));
-        match self.request(method, &path, body) {
-            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => false,
-            reply => reply.map(|_| true).unwrap(),
-        }
-    }
-
-    fn path(&self, group: &str, rest: &str) -> String {
-        format!("/{group}/namespaces/{}/{rest}", self.tenant.name)
-    }
-
-    fn request(&self, method: &str, path: &str, body: &Value) -> kube::Result<Value> {
-        let kind = if method == "PATCH" { "application/strategic-merge-patch+json" } else { "application/json" };
-        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-        let request = Request::builder().method(method).uri(path).header("content-type", kind).body(body).unwrap();
-        self.runtime.block_on(self.client.request(request))
-    }
-}
-
-fn has_ended(pod: &Value) -> bool {
-    pod["status"]["phase"] == "Succeeded" || pod["status"]["phase"] == "Failed"
 }
