@@ -57,7 +57,7 @@ pub(super) fn create_pods(cx: &mut Reconciliation, launches: Vec<NewPod>) {
         let replaced = replaces.and_then(|uid| cx.state.pods.open.get(&uid)).map(Box::as_ref);
         let is_first = replaced.is_none() && setbacks.over_pod_count.is_none();
         let mut choices = setbacks.over_pod_count.unwrap_or_else(|| choices(replaced));
-        let is_overdue = setbacks.refused_at.is_some_and(|at| at.elapsed() > room::BUSY_WAIT);
+        let waited = setbacks.refused_at.map(|at| at.elapsed()).unwrap_or_default();
         cx.state.creating.insert(pod_id.slot);
         let (job, strategy) = (cx.job.clone(), cx.strategy.clone());
         cx.handle.spawn(|handle| async move {
@@ -68,6 +68,8 @@ pub(super) fn create_pods(cx: &mut Reconciliation, launches: Vec<NewPod>) {
                 choices.insert(0, remembered);
                 probe = turn;
             }
+            let shorter = learn::wait_for_room(&job).filter(|_| choices[0].is_sized_by_others());
+            let is_overdue = waited > room::BUSY_WAIT || shorter.is_some_and(|wait| waited > wait);
             let result = create_one_of(&handle.tenant, &job, pod_id, &choices, &strategy, is_overdue).await;
             handle.update(|state| match result {
                 Ok(pod) => on_created(&handle, state, &job, pod_id, pass, probe, *pod),

@@ -1,6 +1,6 @@
 //! What a Job's pods teach of sizes and nodes, and what its new pods are given for that.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ObjectReference, Pod};
@@ -39,6 +39,12 @@ pub(super) fn warn_of_bad_annotation(cx: &mut Reconciliation) {
     if let Some(Err(why)) = cx.job.annotation(REMEMBER_ANNOTATION).filter(|_| !cx.job.is_finished()).map(parse::flag) {
         cx.warn("BadAnnotation", &format!("Nothing is remembered for the Job. In {REMEMBER_ANNOTATION}, {why}"));
     }
+}
+
+/// How long a pod waits for room for a remembered size, if the Job has a deadline. A wait that ran into the deadline
+/// would fail the Job and leave the lesson as it is, and so fail each later Job too.
+pub(super) fn wait_for_room(job: &Job) -> Option<Duration> {
+    Some(Duration::from_secs(job.spec.active_deadline_seconds?.unsigned_abs() / 10))
 }
 
 /// Who the Job shares its sizes with.

@@ -150,6 +150,11 @@ impl StoredStanding {
         self.standing(setup).is_grown()
     }
 
+    /// Whether the pod has a remembered size that the task itself has not been seen to need.
+    pub(super) fn is_sized_by_others(&self) -> bool {
+        self.remembered.is_some() && self.attempt == 1
+    }
+
     /// The oldest history goes first, and then the variables.
     pub(super) fn bounded(mut self) -> Self {
         fn keep_newest<T>(list: &mut Vec<T>, most: usize) {

@@ -19,7 +19,7 @@ use super::{
     ended::Rescue,
     job::Job,
     last_failure::LastFailure,
-    learn::ProbeTurn,
+    learn::{self, ProbeTurn},
     marks::StoredStanding,
     summary::{PodState, PodSummary},
     template::PodId,
@@ -54,6 +54,7 @@ pub(super) struct JobPod {
     pub(super) deciding: Throttle,
     pub(super) writing: Throttle,
     is_grown: bool,
+    is_sized_by_others: bool,
     seen_at: Instant,
 }
 
@@ -135,7 +136,8 @@ impl JobPods {
 
 impl JobPod {
     fn new(pod: Pod, summary: PodSummary, via: SeenVia) -> Box<Self> {
-        let is_grown = summary.has_standing && StoredStanding::of(&pod).is_grown(&setup_of(&pod, None).resources);
+        let stored = summary.has_standing.then(|| StoredStanding::of(&pod));
+        let is_grown = stored.as_ref().is_some_and(|it| it.is_grown(&setup_of(&pod, None).resources));
         let ended = || finished_at(&pod).or(pod.metadata.creation_timestamp.as_ref().map(|time| time.0));
         let failed_at = matches!(summary.state, PodState::Failed(_)).then(ended).flatten();
         let mut tracker = Tracker::default();
@@ -155,6 +157,7 @@ impl JobPod {
             deciding,
             writing,
             is_grown,
+            is_sized_by_others: stored.is_some_and(|it| it.is_sized_by_others()),
             seen_at,
         })
     }
@@ -192,6 +195,7 @@ impl JobPod {
     pub(super) fn observe(&mut self, job: &Job, rules: &PodRules, now: Timestamp) -> bool {
         let mut rules = rules.clone();
         rules.is_grown = self.is_grown;
+        rules.wait_for_room = learn::wait_for_room(job).filter(|_| self.is_sized_by_others);
         let has_changed = self.tracker.observe(&rules, now);
         // Such a Job replaces a pod as soon as its deletion begins.
         if has_changed && self.summary.deleted && !job.replaces_only_ended_pods() {

@@ -54,12 +54,15 @@ pub struct PodRules {
     /// Whether the pod has more than an earlier launch of its task, and so can go back to that size.
     #[doc(hidden)]
     pub is_grown: bool,
+    /// How long such a pod may wait for a node, if it cannot afford the usual waits.
+    #[doc(hidden)]
+    pub wait_for_room: Option<Duration>,
 }
 
 impl PodRules {
     #[doc(hidden)]
     pub fn with_timeouts(Timeouts { max_submit_await, start_timeout, grace }: Timeouts) -> Self {
-        Self { container: None, grace, start_timeout, max_submit_await, is_grown: false }
+        Self { container: None, grace, start_timeout, max_submit_await, is_grown: false, wait_for_room: None }
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{FLAGS, FROM_SCRATCH, NEED, check, keyed, wait_for_lessons};
 use crate::{
     controller::fixture::{Install, Job, Simulation, kubelet, memory_of, needs, remembered, succeeds},
-    harness::{SimulatedNode, assert_holds},
+    harness::{SimulatedNode, assert_holds, wait_until},
 };
 
 fn with_no_retries(name: &str) -> Job {
@@ -76,4 +76,31 @@ fn a_remembered_size_that_no_node_could_hold_is_forgotten_at_no_cost() {
     install.tells("second", "Retry", "TooLarge");
     wait_for_lessons(&install, 0);
     assert_eq!(memory_of(&simulation.complete(with_no_retries("third"), succeeds)), ["100Mi"]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_job_does_not_pass_its_deadline_waiting_for_room_for_a_remembered_size() {
+    let install = Install::namespaced();
+    let (_controller, simulation) =
+        (install.controller(&FLAGS), Simulation::on(&install, SimulatedNode::new(&install, 450)));
+    let job = |name: &str, key| keyed(name).annotated("remember-as", key);
+    let hurried = |key, seconds: u32| job(key, key).spec(json!({"activeDeadlineSeconds": seconds}));
+    for key in ["node", "quota"] {
+        check(&simulation, job(&format!("before-{key}"), key), &FROM_SCRATCH);
+    }
+    // Its pod never ends. It leaves room for the declared size alone.
+    simulation.submit(job("holder", "holder"));
+    let pod_of = |job| simulation.api.list(&format!("pods?labelSelector=job%3D{job}")).pop();
+    wait_until("the holder to have the node", || {
+        pod_of("holder").is_some_and(|pod| pod["spec"]["nodeName"].is_string())
+    });
+    let fate = |pod: &Value| succeeds(pod).filter(|_| pod["metadata"]["labels"]["job"] != "holder");
+
+    // The first pod in each list is the holder's.
+    // The simulation dates the pod's wait back by 6 minutes, of the hour that a busy node is otherwise given.
+    assert_eq!(memory_of(&simulation.complete(hurried("node", 1800), fate)), ["100Mi", "400Mi", "100Mi"]);
+    install.set_quota("limits.memory=450Mi");
+    assert_eq!(memory_of(&simulation.complete(hurried("quota", 200), fate)), ["100Mi", "100Mi"]);
+    install.tells("quota", "ChangesRefused", "the remembered size");
 }

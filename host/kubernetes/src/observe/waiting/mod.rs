@@ -199,6 +199,7 @@ impl Startup {
         // The scheduler's time outlasts a restart of ours.
         let since = said.and_then(|said| said.last_transition_time.as_ref()).map_or(seen, |time| time.0.min(seen));
         let wait = if scheduler::no_node_could_hold(message) { room::AUTOSCALER_WAIT } else { room::BUSY_WAIT };
+        let wait = wait.min(rules.wait_for_room.unwrap_or(wait));
         timers.has_run_out(since, wait).then(|| {
             let message = format!("The grown pod found no node within {}. {message}", duration::show(wait));
             Failure::new(Class::Infrastructure, reason::TOO_LARGE).saying(&message)
