@@ -55,6 +55,10 @@ pub struct Case {
     #[serde(default, skip_serializing_if = "Resources::is_empty")]
     #[doc(hidden)]
     pub admitted: Resources,
+    /// What a workflow engine's own formulas give the next attempt. They count as `* attempt` formulas do.
+    #[serde(default, skip_serializing_if = "Resources::is_empty")]
+    #[doc(hidden)]
+    pub next_attempt: Resources,
     /// Another strategy's answer to the failure. If the strategy faults, this is used in place of `on_fault`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fallback: Option<Answer>,
@@ -85,6 +89,7 @@ impl Case {
             group_errors: 0,
             policy: Policy::default(),
             admitted: Resources::default(),
+            next_attempt: Resources::default(),
             fallback: None,
             job: None,
             remembered: None,

@@ -27,6 +27,9 @@ impl Draft<'_> {
         let Case { policy, standing, failure, .. } = self.case;
         let mut setup = standing.setup.clone();
         setup.resources = setup.resources.at_least(&policy.per_attempt.times(attempt));
+        if attempt > standing.attempt {
+            setup.resources = setup.resources.at_least(&self.case.next_attempt);
+        }
         let mut changes = self.allowed_changes();
         if let Some(volume) = &failure.volume
             && let Some(wanted) = changes.resources.disk.take()

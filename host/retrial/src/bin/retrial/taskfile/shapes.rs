@@ -13,7 +13,7 @@ pub(super) fn with_help(mut schema: Value, help: &str) -> Value {
 }
 
 /// A scalar keeps its spelling, so `007` and `no` are text too. A null unsets a default.
-pub(super) fn text() -> Value {
+pub(crate) fn text() -> Value {
     json!({"type": ["string", "number", "boolean", "null"]})
 }
 
