@@ -5,6 +5,7 @@ use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+mod adapter;
 mod advice;
 mod authoring;
 mod cluster;
@@ -50,6 +51,9 @@ enum Command {
     Explain(explain::Args),
     /// Reads one failure as JSON on standard input, and prints the decision: for workflow engines and scripts
     Decide(decide::Args),
+    /// Prints what makes a workflow engine ask retrial about its failures
+    #[command(subcommand, after_help = adapter::EXAMPLE)]
+    Adapter(adapter::Command),
     /// Starts, builds, tests, inspects and publishes error strategies
     #[command(subcommand, after_help = "Example:\n  retrial strategy new triage --lang rust")]
     Strategy(strategy::Command),
@@ -102,6 +106,7 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(args) => block_on(run::run(args)),
         Command::Explain(args) => block_on(explain::run(args)),
         Command::Decide(args) => block_on(decide::run(args)),
+        Command::Adapter(command) => block_on(adapter::run(command)),
         Command::Strategy(command) => strategy::run(command),
         Command::Report(args) => report::run(&args),
         Command::Replay(args) => block_on(replay::run(args)),

@@ -30,7 +30,7 @@ use std::{
 };
 
 pub(crate) use file::schema;
-pub(crate) use overrides::{Overrides, params};
+pub(crate) use overrides::{Overrides, anchored, params};
 use retrial_core::{
     backoff,
     graph::{Graph, Need, Outline},

@@ -47,7 +47,7 @@ impl Overrides {
 }
 
 /// Makes a path absolute: a flag's is relative to the working folder, and not to the file.
-fn anchored(strategy: &str) -> Result<String, Error> {
+pub(crate) fn anchored(strategy: &str) -> Result<String, Error> {
     let is_path = strategy.contains(['/', '.']) && !strategy.contains("://");
     Ok(if is_path { absolute(Path::new(strategy))?.display().to_string() } else { strategy.to_owned() })
 }
