@@ -12,7 +12,7 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tempfile::NamedTempFile;
 
 use super::{Finished, PATIENCE, wait_for, wait_within};
@@ -110,6 +110,12 @@ impl Running {
 
     pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Kills it and its children. It must have been started in a process group of its own.
+    pub(crate) fn kill_group(&self) {
+        // This fails only if all have ended already.
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
     }
 
     /// Asks `probe` until it gives a value, and fails at once if the command ends first.
