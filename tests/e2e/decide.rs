@@ -40,6 +40,21 @@ fn a_pod_gets_the_same_keys_and_values_as_from_explain() {
 }
 
 #[test]
+fn an_engines_formulas_grow_what_the_strategy_leaves_and_nothing_after_an_abort() {
+    let scratch = Scratch::new();
+    let decision = |reason: &str, class: &str| {
+        let (had, formulas) =
+            (json!({"memory": "1Mi", "cpus": 2, "time": "1s"}), json!({"memory": "3Mi", "cpus": 1, "time": "3s"}));
+        let mut request = json!({"terminationReason": reason, "class": class, "nextAttempt": formulas});
+        request.as_object_mut().unwrap().extend(had.as_object().unwrap().clone());
+        alone(&scratch, request)["decision"].take()
+    };
+    let sizes = |mebibytes: u32, ms: u32| json!({"memoryBytes": mebibytes << 20, "millicpus": 2000, "timeMs": ms});
+    assert_holds(&decision("OOMKilled", "application"), retry(2, sizes(2, 3000)));
+    assert_holds(&decision("Evicted", "infrastructure"), retry(1, sizes(1, 1000)));
+}
+
+#[test]
 fn settings_have_their_usual_names_and_flags_outrank_them() {
     let scratch = Scratch::new();
     let oom = |more: Value| {

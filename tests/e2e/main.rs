@@ -13,6 +13,7 @@ mod cases;
 mod causes;
 mod controller;
 mod decide;
+mod engines;
 mod examples;
 mod explain;
 mod faults;

@@ -23,7 +23,7 @@ use retrial_kubernetes::explain::Snapshot;
 use serde::Serialize;
 
 pub(crate) use self::request::schema;
-use self::{pod::Found, request::Request};
+use self::{memo::Memo, pod::Found, request::Request};
 use crate::{
     cluster::ClusterArgs,
     document::SourceFile,
@@ -33,6 +33,7 @@ use crate::{
     taskfile, terminal, words,
 };
 
+mod memo;
 mod pod;
 mod request;
 
@@ -52,6 +53,9 @@ pub(crate) struct Args {
     params: Option<String>,
     #[arg(long, value_name = "REASON", help = RETRY_ON.help)]
     retry_on: Vec<String>,
+    /// Decides nothing, and prints the request's `pod`, a manifest, with the changes in its `memo`
+    #[arg(long, conflicts_with_all = ["state_dir", "strategy", "params", "retry_on"])]
+    next_pod: bool,
     #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
@@ -65,12 +69,18 @@ struct Reply<'a> {
     attempt: Option<u32>,
     /// One line for the engine's log.
     summary: String,
+    /// What to send with the task's next failure, if this request had a memo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    memo: Option<String>,
     #[serde(flatten)]
     explained: Line<'a>,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let request = Request::read(&SourceFile::read(Path::new("-"))?)?;
+    if args.next_pod {
+        return memo::next_pod(request);
+    }
     let launch = request.launch.clone().or(args.state_dir.is_none().then(String::new)).context(
         "with --state-dir a repeated call must be told from a new failure: give the request `attempt` or `launch`",
     )?;
@@ -96,6 +106,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     (case.params, case.policy) = (params, policy(&request, &args));
 
+    let by_memo = request.memo.as_ref().map(|memo| memo.standing(case.standing.clone(), found.pod.as_ref()));
+
     // The folder stays locked until the decision is recorded, so that calls at the same time spend a budget once each.
     let mut decisions = open()?;
     if let Some(decisions) = &mut decisions {
@@ -107,6 +119,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         decisions.restore(&mut case, request.attempt == Some(1))?;
         case.standing.setup.resources = had.or(&case.standing.setup.resources);
     }
+    // The memo outranks the folder, which may have seen only some of the task's failures.
+    case.standing = by_memo.unwrap_or(case.standing);
     let decided = ask_and_decide(&strategy, name, &launch, case, |_| ready(true)).await;
     decisions.map(|mut decisions| decisions.record(decided.clone())).transpose()?;
     reply(&decided, &request, found.pod.as_ref())
@@ -141,6 +155,7 @@ fn case_of(task: &str, failure: Failure, request: &Request, found: &Found) -> Ca
     case.labels.extend(request.labels.clone().unwrap_or_default());
     case.standing.attempt = request.attempt.unwrap_or(case.standing.attempt);
     case.standing.setup.resources = request.resources.or(&case.standing.setup.resources);
+    case.next_attempt.clone_from(&request.next_attempt);
     case.diagnose(request.log.as_deref().or(found.log.as_deref()));
     case
 }
@@ -164,12 +179,13 @@ fn reply(decided: &Decided, request: &Request, pod: Option<&Snapshot>) -> anyhow
         outcome: OutcomeView::failed(&case.failure, case.cause_line.as_deref(), Some(reply), decision),
     };
     let summary = printable(&(words::outcome(case, decision) + &fault)).into_owned();
-    terminal::print_json(&Reply { task: &case.task, attempt: Some(case.standing.attempt), summary, explained })?;
+    let memo = request.memo.is_some().then(|| Memo::after(decided));
+    terminal::print_json(&Reply { task: &case.task, attempt: Some(case.standing.attempt), summary, memo, explained })?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn no_failure(task: &str, pod: &Snapshot) -> anyhow::Result<ExitCode> {
     let summary = printable(&format!("The pod of task `{task}` has not failed")).into_owned();
-    terminal::print_json(&Reply { task, attempt: None, summary, explained: Line::undecided(pod) })?;
+    terminal::print_json(&Reply { task, attempt: None, summary, memo: None, explained: Line::undecided(pod) })?;
     Ok(ExitCode::SUCCESS)
 }

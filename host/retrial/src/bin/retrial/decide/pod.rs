@@ -38,7 +38,7 @@ pub(super) async fn find(request: &Request, flags: &ClusterArgs) -> anyhow::Resu
     if let Some(node) = request.pod.as_ref().filter(|pod| pod.as_text().is_none()) {
         node.check_size()?;
         let in_place = |error| node.error(format!("{error:#}"));
-        return Ok(classified(node.to_kubernetes_json(), request).map_err(in_place)?);
+        return Ok(given(node.to_kubernetes_json(), request).map_err(in_place)?);
     }
     let pod_name = request.pod.as_ref().and_then(|pod| pod.as_text());
     let Some(name) = pod_name.or(request.job.as_deref()) else { return Ok(Found::default()) };
@@ -48,6 +48,24 @@ pub(super) async fn find(request: &Request, flags: &ClusterArgs) -> anyhow::Resu
     let namespace = flags.namespace.clone().or(request.namespace.clone());
     let cluster = ClusterArgs { namespace, ..flags.clone() }.connect().await?;
     if pod_name.is_some() { by_name(&cluster, name, request).await } else { of_job(&cluster, name, request).await }
+}
+
+/// The engine may have last seen the pod before it was stopped, and then only its Events tell of that.
+fn given(pod: Value, request: &Request) -> anyhow::Result<Found> {
+    let mut found = classified(pod, request)?;
+    if found.failure.is_none() {
+        found.failure = stopped(&request.events, request)?.as_ref().and_then(failure_of);
+    }
+    Ok(found)
+}
+
+/// The last state of a pod that the platform stopped, as far as its Events show it.
+fn stopped(events: &[Value], request: &Request) -> anyhow::Result<Option<Snapshot>> {
+    let Some(mut pod) = foreign::stopped_pod(events, request.told.exit_status, request.resources.time) else {
+        return Ok(None);
+    };
+    foreign::claim_deadline(&mut pod, request.resources.time);
+    Ok(Some(Snapshot::of(&pod, None)?))
 }
 
 fn classified(mut pod: Value, request: &Request) -> anyhow::Result<Found> {
@@ -79,10 +97,8 @@ async fn by_name(cluster: &Cluster, name: &str, request: &Request) -> anyhow::Re
 }
 
 async fn gone(cluster: &Cluster, name: &str, request: &Request) -> anyhow::Result<Found> {
-    let (events, exit_status) = (events(cluster, "Pod", name).await, request.told.exit_status);
-    if let Some(mut pod) = foreign::stopped_pod(&events, exit_status, request.resources.time) {
-        foreign::claim_deadline(&mut pod, request.resources.time);
-        let pod = Snapshot::of(&pod, None)?;
+    let events = events(cluster, "Pod", name).await;
+    if let Some(pod) = stopped(&events, request)? {
         return Ok(Found { failure: failure_of(&pod), pod: Some(pod), log: None });
     }
     if request.tells_of_a_failure() {

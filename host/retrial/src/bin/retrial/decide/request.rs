@@ -11,6 +11,7 @@ use retrial_core::{
 use retrial_engine::identity::digest;
 use serde_json::{Value, json};
 
+use super::memo::Memo;
 use crate::{
     document::{self, Error, Node, SourceFile},
     explain::input::end_of_log,
@@ -39,10 +40,14 @@ pub(super) struct Request {
     pub(super) told: Failure,
     pub(super) log: Option<String>,
     pub(super) pod: Option<Node>,
+    /// The Events about a pod that is given as JSON.
+    pub(super) events: Vec<Value>,
+    pub(super) memo: Option<Memo>,
     pub(super) job: Option<String>,
     pub(super) namespace: Option<String>,
     pub(super) container: Option<String>,
     pub(super) resources: Resources,
+    pub(super) next_attempt: Resources,
     pub(super) strategy: Option<String>,
     pub(super) handling: Handling,
 }
@@ -73,6 +78,13 @@ const REQUEST: Table<Request> = Table {
             set(&mut to.log, end_of_log(Path::new(path)).map_err(unreadable))
         }),
         shaped("pod", "Its pod's name, or the pod itself", pod_shape, |to, node| set(&mut to.pod, Ok(node.clone()))),
+        shaped("events", "The Events about a pod that is given as JSON", events_shape, |to, node| {
+            node.check_size()?;
+            node.list().map(|events| to.events = events.iter().map(Node::to_kubernetes_json).collect())
+        }),
+        described("memo", "The memo of the task's last reply, or empty text at its first failure", |to, node| {
+            set(&mut to.memo, Memo::read(node))
+        }),
         described("job", "The name of the Job that made its pod", |to, node| set(&mut to.job, name(node))),
         described("namespace", "Where the pod or Job is", |to, node| set(&mut to.namespace, name(node))),
         described("container", "The task's container in the pod", |to, node| set(&mut to.container, name(node))),
@@ -91,6 +103,9 @@ const REQUEST: Table<Request> = Table {
         }),
         shaped("timeMs", "Its time limit, as in a reply", shapes::whole, |to, node| {
             set(&mut to.resources.time, positive(node).map(Duration::from_millis))
+        }),
+        shaped("nextAttempt", "What the engine's own formulas give the next attempt", amounts_shape, |to, node| {
+            node.map()?.iter().try_for_each(|entry| settings::read_amount(entry, "`nextAttempt`", &mut to.next_attempt))
         }),
         described("strategy", "A .wasm file, a shipped strategy or an action. By default adaptive", |to, node| {
             set(&mut to.strategy, values::word(node))
@@ -160,6 +175,9 @@ impl Request {
                 return Err(second.error(format!("a request has `{one}` or `{other}`, not both: remove one")));
             }
         }
+        if let Some(events) = whole.get("events").filter(|_| request.pod.as_ref().and_then(Node::as_map).is_none()) {
+            return Err(events.error("these are read only beside their pod: give the pod's JSON as `pod`"));
+        }
         // The same number may come again in the engine's next run, but hardly with the very same evidence.
         let evidence =
             || digest(json!([entries(&EVIDENCE).to_json(), request.log, request.resources]).to_string().as_bytes(), 8);
@@ -169,8 +187,8 @@ impl Request {
     }
 
     fn of(told: Failure) -> Self {
-        let (task, group, labels, launch, attempt, log, pod) = Default::default();
-        let (job, namespace, container, resources, strategy, handling) = Default::default();
+        let (task, group, labels, launch, attempt, log, pod, events, memo) = Default::default();
+        let (job, namespace, container, resources, next_attempt, strategy, handling) = Default::default();
         Self {
             task,
             group,
@@ -180,10 +198,13 @@ impl Request {
             told,
             log,
             pod,
+            events,
+            memo,
             job,
             namespace,
             container,
             resources,
+            next_attempt,
             strategy,
             handling,
         }
@@ -237,6 +258,14 @@ fn positive(node: &Node) -> Result<u64, Error> {
             .filter(|number| (1..=i64::MAX as u64).contains(number));
         number.ok_or_else(|| format!("`{text}` will not do here: write a whole number from 1"))
     })
+}
+
+fn events_shape() -> Value {
+    json!({"type": ["array", "null"], "items": {"type": "object"}})
+}
+
+fn amounts_shape() -> Value {
+    shapes::object(["memory", "cpus", "disk", "time"].map(|name| (name, shapes::text())).into_iter(), &[])
 }
 
 fn pod_shape() -> Value {
