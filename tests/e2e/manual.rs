@@ -19,8 +19,9 @@ pub(crate) fn pages() -> Vec<String> {
         let entries = fs::read_dir(repository(folder)).unwrap();
         entries.map(move |entry| format!("{folder}/{}", entry.unwrap().file_name().display()))
     };
-    let manual =
-        ["docs", "docs/tasks", "docs/cluster", "docs/strategies", "docs/reference"].into_iter().flat_map(within);
+    let manual = ["docs", "docs/tasks", "docs/cluster", "docs/engines", "docs/strategies", "docs/reference"]
+        .into_iter()
+        .flat_map(within);
     let all = manual.chain(within("examples").map(|folder| folder + "/README.md")).chain(["README.md".into()]);
     all.filter(|page| repository(page).is_file()).collect()
 }
@@ -31,6 +32,9 @@ fn every_page_that_shows_commands_is_run_by_a_test() {
         include_str!("manual.rs"),
         include_str!("authoring/toolchains.rs"),
         include_str!("oci.rs"),
+        include_str!("decide.rs"),
+        include_str!("engines/airflow.rs"),
+        include_str!("engines/nextflow/mod.rs"),
         include_str!("controller/image.rs"),
         include_str!("controller/survey.rs"),
     ]
