@@ -155,8 +155,9 @@ mod slow {
 
         let folder = fs::read_dir(namespace.path("state/dag_id=limits")).unwrap().next().unwrap().unwrap().path();
         let replay = namespace.retrial(&["replay", "--strategy", "ignore"]).args([&folder]).finish();
-        assert_eq!(["mapped[0]", "mapped[1]"].map(|task| replay.exits(0).stdout.contains(task)), [true; 2], "{replay}");
-        assert!(namespace.retrial(&["report"]).args([&folder]).finish().exits(0).stdout.contains("mapped"));
+        replay.exits(0).says("Task `mapped[1]`, attempt 2").says("would change 3 of 3 recorded decisions");
+        let report = namespace.retrial(&["report"]).args([&folder]).finish();
+        assert!(report.exits(0).stdout.contains("3 failures of 2 tasks"), "{report}");
     }
 
     #[test]
