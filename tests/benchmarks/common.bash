@@ -72,10 +72,12 @@ leave_cluster() {
   namespaces=()
 }
 
-# start_controller FLAG...: runs it here, as the administrator, so of the manifests only the CRD is needed.
+# start_controller FLAG...: runs it here, as the administrator, so of the manifests only the CRDs are needed.
 start_controller() {
-  "$RETRIAL_BIN" controller manifests | sed '/^---/,$d' | kubectl apply --server-side --force-conflicts --filename=- >/dev/null
-  await "the CRD" kubectl get --raw /apis/retrial.dev/v1alpha1/errorstrategies
+  "$RETRIAL_BIN" controller manifests | awk -v RS='\n---\n' -v ORS='\n---\n' '/\nkind: CustomResourceDefinition\n/' |
+    kubectl apply --server-side --force-conflicts --filename=- >/dev/null
+  await "the CRD of ErrorStrategies" kubectl get --raw /apis/retrial.dev/v1alpha1/errorstrategies
+  await "the CRD of Lessons" kubectl get --raw /apis/retrial.dev/v1alpha1/lessons
   "${directly[@]}" "$RETRIAL_BIN" controller --http-addr 127.0.0.1:0 --audit-dir audit "$@" 2>controller.log &
   controller=$!
   await "the controller to lead" grep '"leading"' controller.log

@@ -75,6 +75,18 @@ fn crowd() {
     prints(&on_the_cluster("crowd", Turn::alone()), &["namespaces and", "resident:"]);
 }
 
+/// The other two ways take over a minute even at this size.
+#[test]
+#[ignore = "needs a cluster"]
+fn cost() {
+    let (_turn, namespace) = (Turn::alone(), Namespace::new());
+    let bench = bench(&namespace, "cost").env("RETRIAL_TEST_KUBECONFIG", namespace.path("kubeconfig"));
+    let bench = bench.env("BENCH_WORKLOADS", "nightly").env("BENCH_WAYS", "largest remembering").finish_slowly();
+    prints(&bench, &["largest: 2 of 2 succeed in", "remembering: 2 of 2 succeed in"]);
+    // The first night takes three doublings, and the second none.
+    assert!(bench.stdout.contains(" 0 kills in 2 pods") && bench.stdout.contains(" 3 kills in 5 pods"), "{bench}");
+}
+
 #[test]
 #[ignore = "needs a cluster, for its kubectl"]
 fn explain() {
