@@ -37,8 +37,8 @@ fn a_cause_shows_in_the_error_block_in_json_and_in_reports() {
     let report = |format| scratch.retrial(&["report", "state", "--format", format]).finish().exits(0).stdout.clone();
     assert!(report("table").contains("exit 1 (heap)"));
     assert!(report("html").contains("The line that shows the cause"));
-    let last_column: Vec<_> = report("tsv").lines().map(|line| line.rsplit('\t').next().unwrap().to_owned()).collect();
-    assert_eq!(last_column, ["cause", "heap"]);
+    let column: Vec<_> = report("tsv").lines().map(|line| line.split('\t').nth(25).unwrap().to_owned()).collect();
+    assert_eq!(column, ["cause", "heap"]);
 }
 
 #[test]

@@ -46,7 +46,11 @@ fn a_changed_byte_is_found_with_its_line() {
         let mut bytes = whole.clone();
         bytes[index] ^= 1;
         let expected = 1 + whole[..index].iter().filter(|&&byte| byte == b'\n').count() as u64;
-        assert!(matches!(read_bytes(&bytes), Err(Error::Damaged { line, .. }) if line == expected), "byte {index}");
+        match read_bytes(&bytes) {
+            // A later format may have another checksum, so its number is believed without one.
+            Err(Error::Newer { .. }) => assert!(whole[..index].ends_with(b"\"format\":"), "byte {index}"),
+            read => assert!(matches!(read, Err(Error::Damaged { line, .. }) if line == expected), "byte {index}"),
+        }
     }
 }
 

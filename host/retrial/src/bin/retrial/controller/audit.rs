@@ -9,7 +9,9 @@ use retrial_engine::journal::{Entry, FORMAT, Fact, Place, audit_files, encode_li
 use crate::{recorded::History, terminal, words};
 
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  kubectl -n retrial-system exec POD -- retrial controller audit > audit.jsonl")]
+#[command(after_help = "Examples:\n  \
+    kubectl -n retrial-system exec POD -- retrial controller audit > audit.jsonl\n  \
+    retrial controller audit /mnt/audit > audit.jsonl")]
 pub(super) struct Args {
     /// The controller's --audit-dir
     #[arg(default_value = AUDIT_DIR)]
