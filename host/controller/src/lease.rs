@@ -49,7 +49,12 @@ impl Lease {
         let mut last_news = None;
         loop {
             // A claim that is slower than this leaves too little of the Lease's duration to act in.
-            let news = match within(self.duration / 2, self.claim()).await {
+            let mut claimed = within(self.duration / 2, self.claim()).await;
+            // Another replica wrote first, as when two start together. A second look finds it as the holder.
+            if claimed.as_ref().is_err_and(|error| error.code() == Some(409)) {
+                claimed = within(self.duration / 2, self.claim()).await;
+            }
+            let news = match claimed {
                 Ok(None) => return,
                 Ok(Some(holder)) => Ok(holder),
                 Err(error) => Err(error.to_string()),
