@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The time of one `retrial decide` with adaptive, in an empty state folder and in a full one, beside `jq` on the same request.
+# The time of one `retrial decide` with adaptive, in a new state folder and in a full one, beside `jq` on the same request.
 # shellcheck source-path=SCRIPTDIR source=common.bash
 source "$(dirname "$0")/common.bash"
 
@@ -20,11 +20,11 @@ for ((task = 0; task < failures; task++)); do
 done
 for ((turn = 0; turn < $(scaled 101 3); turn++)); do
   request "new-$turn"
-  timed empty.times "$RETRIAL_BIN" decide --state-dir "empty-$turn"
+  timed new.times "$RETRIAL_BIN" decide --state-dir new
   timed full.times "$RETRIAL_BIN" decide --state-dir full
   [[ $(jq .decision.next.resources.memoryBytes reply.json) == 4294967296 ]] || die "a wrong reply: $(cat reply.json)"
   timed jq.times jq .task
 done
-empty=$(median_line empty.times) full=$(median_line full.times) peer=$(median_line jq.times)
-echo "an empty folder: $empty ms; after $failures failures: $full ms; jq: $peer ms"
-echo "full to empty: $(ratio "$full" "$empty"); full to jq: $(ratio "$full" "$peer")"
+new=$(median_line new.times) full=$(median_line full.times) peer=$(median_line jq.times)
+echo "a new folder: $new ms; after $failures failures: $full ms; jq: $peer ms"
+echo "full to new: $(ratio "$full" "$new"); full to jq: $(ratio "$full" "$peer")"
