@@ -3,6 +3,7 @@
 use retrial_kubernetes::{
     cluster::{Cluster, Retries},
     request_error::RequestError,
+    survey::{jobs_path, pods_path, scope},
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -46,20 +47,19 @@ pub enum Reason {
 pub async fn find(cluster: &Cluster, namespace: Option<&str>) -> Result<Vec<Dependent>, RequestError> {
     let mut found = Vec::new();
     let mut keep = |kind, object: Value| found.extend(Dependent::of(kind, &object));
-    let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
-    if namespace.is_some() {
+    if let Some(name) = namespace {
         // Not a list: a namespace's own users may read it, but may not list namespaces.
-        let path = format!("/api/v1{scope}");
+        let path = format!("/api/v1/namespaces/{name}");
         keep("namespace", Retries::briefly(|| cluster.get(&path)).await?);
     } else {
         cluster.list("/api/v1/namespaces", |object| keep("namespace", object)).await?;
     }
     // Each kind is listed after the kind that makes it, so nothing is missed by being made between two lists.
     for (kind, path) in [
-        ("cronjob", format!("/apis/batch/v1{scope}/cronjobs")),
-        ("job", format!("/apis/batch/v1{scope}/jobs")),
+        ("cronjob", format!("/apis/batch/v1/{}cronjobs", scope(namespace))),
+        ("job", jobs_path(namespace)),
         // The built-in controller uses the same finalizer, so only the label shows that a pod is ours.
-        ("pod", format!("/api/v1{scope}/pods?labelSelector={POD_LABEL}")),
+        ("pod", format!("{}?labelSelector={POD_LABEL}", pods_path(namespace))),
     ] {
         cluster.list(&path, |object| keep(kind, object)).await?;
     }

@@ -157,4 +157,8 @@ impl Failure {
     pub fn aborted(&self) -> bool {
         self.class == Class::Infrastructure
     }
+
+    pub(crate) fn is_too_large(&self) -> bool {
+        self.reason.as_deref() == Some(reason::TOO_LARGE)
+    }
 }

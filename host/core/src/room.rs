@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{case::standing::PastFailure, reason, setup::Resources};
+use crate::{case::standing::PastFailure, setup::Resources};
 
 /// How long a grown launch waits for an autoscaler to add a node that could hold it.
 pub const AUTOSCALER_WAIT: Duration = Duration::from_secs(5 * 60);
@@ -18,8 +18,7 @@ pub fn smaller_size(history: &[PastFailure], size: &Resources) -> Option<Resourc
 
 /// The amounts that the task went back to after launches that were too large. It does not grow past them again.
 pub(crate) fn learned(history: &[PastFailure]) -> Resources {
-    let is_too_large = |past: &PastFailure| past.failure.reason.as_deref() == Some(reason::TOO_LARGE);
-    let too_large = history.iter().enumerate().filter(|(_, past)| is_too_large(past));
+    let too_large = history.iter().enumerate().filter(|(_, past)| past.failure.is_too_large());
     let sizes = too_large.filter_map(|(at, past)| smaller_size(&history[..at], &past.resources));
     sizes.fold(Resources::default(), |lowest, size| lowest.within(&size))
 }

@@ -19,11 +19,13 @@ pub fn jobs_path(namespace: Option<&str>) -> String {
     format!("/apis/batch/v1/{}jobs", scope(namespace))
 }
 
-fn pods_path(namespace: Option<&str>) -> String {
+/// The path of the pods.
+pub fn pods_path(namespace: Option<&str>) -> String {
     format!("/api/v1/{}pods", scope(namespace))
 }
 
-fn scope(namespace: Option<&str>) -> String {
+/// The part of a path that stands before the kind.
+pub fn scope(namespace: Option<&str>) -> String {
     namespace.map(|name| format!("namespaces/{name}/")).unwrap_or_default()
 }
 

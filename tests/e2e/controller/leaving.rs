@@ -26,11 +26,7 @@ fn each_kind_of_dependent_is_listed_and_waited_for() {
         Job::new("built-in", GATE).spec(json!({"managedBy": null})),
     ]);
     for (name, manager) in [("named", json!("retrial.dev/controller")), ("unedited", Value::Null)] {
-        let template = json!({"spec": Job::new(name, "true").spec(json!({"managedBy": manager})).manifest()["spec"]});
-        let spec = json!({"schedule": "* * * * *", "suspend": true, "jobTemplate": template});
-        install.create_object(
-            json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": name}, "spec": spec}),
-        );
+        install.create_cron_job(name, Job::new(name, "true").spec(json!({"managedBy": manager})));
     }
     install.kubectl(&["label", "namespace", &install.name, "retrial.dev/managed=true"]);
     install.ends("done", "Complete");

@@ -58,11 +58,7 @@ fn plant(tenant: &Tenant, node: &SimulatedNode, managed_by: &Value) {
         let job = Job::new(name, "").container(json!({"resources": {"limits": {"memory": "1Gi"}}}));
         job.pod(node.placement()).spec(json!({"backoffLimit": retries, "managedBy": managed_by}))
     };
-    let spec =
-        json!({"schedule": "@yearly", "suspend": true, "jobTemplate": {"spec": job("night", 2).manifest()["spec"]}});
-    tenant.create_object(
-        json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "nightly"}, "spec": spec}),
-    );
+    tenant.create_cron_job("nightly", job("night", 2));
     tenant.kubectl(&["create", "job", "night", "--from=cronjob/nightly"]);
     tenant.submit([job("load", 1), job("once", 0), job("calm", 6)]);
     fail_pods(tenant, "night", 3, 60, json!({"exitCode": 137, "reason": "OOMKilled"}));

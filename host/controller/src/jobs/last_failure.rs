@@ -9,7 +9,7 @@ use retrial_core::{
     failure::Failure,
     text::{printable, shortened},
 };
-use retrial_kubernetes::pod::status::{finished_at, statuses};
+use retrial_kubernetes::pod::status::{failed_at, statuses};
 
 use super::{
     summary::{PodState, PodSummary},
@@ -45,8 +45,7 @@ impl LastFailure {
                     Action::Ignore => Effect::GivenUp,
                     Action::Finish | Action::Terminate => Effect::EndedTheJob,
                 };
-                let at = finished_at(pod).or(pod.metadata.creation_timestamp.as_ref().map(|time| time.0));
-                (effect, at, signs(decided.failure.as_ref()?))
+                (effect, failed_at(pod), signs(decided.failure.as_ref()?))
             }
             _ => last_restart(pod).map(|(at, signs)| (Effect::Retried, at, signs))?,
         };

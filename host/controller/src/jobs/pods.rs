@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, Volume};
 use retrial_kubernetes::{
     observe::PodRules,
-    pod::{setup_of, status::finished_at},
+    pod::{setup_of, status::failed_at},
     tracker::Tracker,
 };
 use tokio::time::Instant;
@@ -138,8 +138,7 @@ impl JobPod {
     fn new(pod: Pod, summary: PodSummary, via: SeenVia) -> Box<Self> {
         let stored = summary.has_standing.then(|| StoredStanding::of(&pod));
         let is_grown = stored.as_ref().is_some_and(|it| it.is_grown(&setup_of(&pod, None).resources));
-        let ended = || finished_at(&pod).or(pod.metadata.creation_timestamp.as_ref().map(|time| time.0));
-        let failed_at = matches!(summary.state, PodState::Failed(_)).then(ended).flatten();
+        let failed_at = matches!(summary.state, PodState::Failed(_)).then(|| failed_at(&pod)).flatten();
         let mut tracker = Tracker::default();
         tracker.see(Arc::new(pod));
         if let SeenVia::Create(at, timeout) = via {

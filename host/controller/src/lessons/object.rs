@@ -2,6 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use retrial_core::{lesson::Lesson, nodes::BadNodes, text::shortened};
+use retrial_kubernetes::survey::scope;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -12,8 +13,7 @@ const LARGEST_SPEC: usize = 512 * 1024;
 
 /// The path of the Lessons of one namespace, or of all.
 pub fn path(namespace: Option<&str>) -> String {
-    let scope = namespace.map(|name| format!("namespaces/{name}/")).unwrap_or_default();
-    format!("/apis/retrial.dev/v1alpha1/{scope}lessons")
+    format!("/apis/retrial.dev/v1alpha1/{}lessons", scope(namespace))
 }
 
 /// What a Lesson holds.

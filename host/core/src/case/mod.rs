@@ -14,7 +14,7 @@ use crate::{
     job::{self, PolicyAction},
     lesson::Remembered,
     policy::Policy,
-    reason, room,
+    room,
     setup::{Resources, Setup},
 };
 
@@ -147,8 +147,9 @@ impl Case {
 
     /// The amounts to go back to, if the launch failed only for having grown too large.
     pub(crate) fn way_back(&self) -> Option<Resources> {
-        let is_too_large = self.failure.reason.as_deref() == Some(reason::TOO_LARGE);
-        is_too_large.then(|| room::smaller_size(&self.standing.history, &self.standing.setup.resources))?
+        self.failure
+            .is_too_large()
+            .then(|| room::smaller_size(&self.standing.history, &self.standing.setup.resources))?
     }
 
     /// Whether the launch's size is to blame, and the task did not choose it.

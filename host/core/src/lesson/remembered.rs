@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Dimension, Sizes};
-use crate::{case::Case, failure::Failure, reason, room, setup::Setup};
+use crate::{case::Case, room, setup::Setup};
 
 /// The sizes that a task was given because other tasks needed them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,7 +74,7 @@ impl Case {
         let nearer = room::smaller_size(&self.standing.history, &setup.resources).filter(|earlier| {
             back.iter().all(|(dimension, amount)| dimension.among(earlier).is_none_or(|earlier| earlier >= *amount))
         });
-        if is_too_large(&self.failure) && !back.is_empty() && nearer.is_none() {
+        if self.failure.is_too_large() && !back.is_empty() && nearer.is_none() {
             return Some(LostBet::TooLarge(back));
         }
         remembered.is_probe().then(|| LostBet::Probe(remembered.probe.clone()))
@@ -85,8 +85,4 @@ impl Case {
     pub fn is_for_the_strategy(&self) -> bool {
         self.lost_bet().is_none()
     }
-}
-
-fn is_too_large(failure: &Failure) -> bool {
-    failure.reason.as_deref() == Some(reason::TOO_LARGE)
 }

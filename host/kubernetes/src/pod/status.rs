@@ -29,6 +29,11 @@ pub fn finished_at(pod: &Pod) -> Option<Timestamp> {
     statuses(pod).filter_map(|status| Some(status.state.as_ref()?.terminated.as_ref()?.finished_at.as_ref()?.0)).max()
 }
 
+/// When a failed pod failed. If none of its containers ended, its creation stands in.
+pub fn failed_at(pod: &Pod) -> Option<Timestamp> {
+    finished_at(pod).or(pod.metadata.creation_timestamp.as_ref().map(|time| time.0))
+}
+
 /// Whether nothing in the pod runs or will run.
 pub(crate) fn has_ended(pod: &Pod) -> bool {
     let listed = pod.status.as_ref().and_then(|status| status.container_statuses.as_ref());

@@ -24,3 +24,20 @@ impl ClusterArgs {
         Cluster::connect(Options { kubeconfig, context, namespace }).await
     }
 }
+
+/// The flags of a command that can also look at all namespaces.
+#[derive(Debug, clap::Args)]
+pub(crate) struct ScopeArgs {
+    #[command(flatten)]
+    pub(crate) cluster: ClusterArgs,
+    /// All namespaces
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub(crate) all_namespaces: bool,
+}
+
+impl ScopeArgs {
+    /// None stands for all.
+    pub(crate) fn namespace<'a>(&self, cluster: &'a Cluster) -> Option<&'a str> {
+        (!self.all_namespaces).then(|| cluster.namespace())
+    }
+}

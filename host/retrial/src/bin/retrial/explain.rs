@@ -7,20 +7,14 @@ use std::{
 };
 
 use anyhow::bail;
-use retrial_core::{
-    answer::Reply,
-    case::Case,
-    decision::Decision,
-    reason,
-    settings::{RETRY_ON, parse},
-};
+use retrial_core::{answer::Reply, case::Case, decision::Decision, settings::RETRY_ON};
 use retrial_engine::view::OutcomeView;
 use retrial_kubernetes::{explain::Snapshot, observe::Verdict};
 use serde::Serialize;
 
 use self::story::Subject;
 use super::{limits::LimitArgs, terminal, words};
-use crate::{strategies::Loader, taskfile};
+use crate::{strategies::Loader, strategy_flags, taskfile};
 
 mod account;
 pub(super) mod input;
@@ -71,8 +65,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if !subjects.is_empty() {
         return tell_stories(&args, &subjects).await;
     }
-    let retry_on: Vec<_> = args.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
-    retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
+    let retry_on = strategy_flags::reasons(&args.retry_on);
+    strategy_flags::warn_of_doubtful(&retry_on);
     let params = taskfile::params(args.params.as_deref().unwrap_or_default())?;
     let strategy = Loader::with(args.limits.limits())?.load(args.strategy(), Path::new("")).await?;
     let decide = async |mut case: Case| {

@@ -25,6 +25,7 @@ mod signals;
 mod sizes;
 mod strategies;
 mod strategy;
+mod strategy_flags;
 mod survey;
 mod taskfile;
 mod terminal;

@@ -48,8 +48,9 @@ pub(super) struct History {
 impl History {
     pub(super) fn at(path: &Path) -> anyhow::Result<Self> {
         let audit = audit_files(path).unwrap_or_default();
-        let files = if audit.is_empty() { vec![journal_at(path)?] } else { audit };
-        Ok(Self { files: files.into_iter(), reader: None, is_audit: is_audit(path) && path.is_dir() })
+        let is_audit = !audit.is_empty();
+        let files = if is_audit { audit } else { vec![journal_at(path)?] };
+        Ok(Self { files: files.into_iter(), reader: None, is_audit })
     }
 
     pub(super) fn next_entry(&mut self) -> Result<Option<Entry>, Error> {

@@ -19,7 +19,7 @@ use retrial_kubernetes::{
 };
 use serde_json::{Value, json};
 
-use super::{cluster::ClusterArgs, recorded, terminal, words};
+use super::{cluster::ScopeArgs, recorded, terminal, words};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  retrial sizes .retrial/tasks\n  retrial sizes -n lab --forget cronjob/nightly")]
@@ -37,16 +37,13 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    cluster: ClusterArgs,
-    /// All namespaces
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    scope: ScopeArgs,
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sizes = match &args.dir {
         Some(folder) => in_folder(folder, &args)?,
-        None => in_cluster(&args.cluster.connect().await?, &args).await?,
+        None => in_cluster(&args.scope.cluster.connect().await?, &args).await?,
     };
     if args.json {
         terminal::print_json(&sizes)?;
@@ -56,7 +53,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         let verb = if args.forgets() { "Forgot " } else { "" };
         let lines = sizes.iter().flat_map(|sizes| {
-            let namespace = sizes.namespace.as_ref().filter(|_| args.all_namespaces);
+            let namespace = sizes.namespace.as_ref().filter(|_| args.scope.all_namespaces);
             let scope = namespace.map(|name| format!("{name}: ")).unwrap_or_default();
             sizes.lines().map(move |line| format!("{verb}{scope}{line}"))
         });
@@ -114,13 +111,14 @@ async fn in_cluster(cluster: &Cluster, args: &Args) -> anyhow::Result<Vec<SizesV
         ),
         _ => cluster.error(&error).into(),
     };
-    let path = lessons::path((!args.all_namespaces).then(|| cluster.namespace()));
-    let list: Value = Retries::briefly(|| cluster.get(&path)).await.map_err(explained)?;
-    let mut found = Vec::from_iter(list["items"].as_array().into_iter().flatten().filter_map(|object| {
+    let path = lessons::path(args.scope.namespace(cluster));
+    let read = |object: Value| {
         let (namespace, spec) = (object["metadata"]["namespace"].as_str()?, Spec::read(&object["spec"]));
         let path = format!("{}/{}", lessons::path(Some(namespace)), object["metadata"]["name"].as_str()?);
         Some((SizesView::of(Some(namespace.to_owned()), &spec.of, &spec.sizes)?, path))
-    }));
+    };
+    let mut found = Vec::new();
+    cluster.list(&path, |object| found.extend(read(object))).await.map_err(explained)?;
     args.check_names(found.iter().map(|(sizes, _)| sizes))?;
     found.retain(|(sizes, _)| args.picks(sizes));
     let options = json!({});

@@ -18,7 +18,7 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use crate::{
-    cluster::ClusterArgs,
+    cluster::ScopeArgs,
     history::{self, Inquirer, Inquiry, Summary},
     report::{Format, Output},
     signals::Interrupt,
@@ -37,10 +37,7 @@ pub(crate) struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    cluster: ClusterArgs,
-    /// All namespaces
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    scope: ScopeArgs,
 }
 
 struct Survey {
@@ -55,8 +52,8 @@ type Lead = (Inquiry, Option<String>);
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.output.check()?;
-    let cluster = args.cluster.connect().await?;
-    let namespace = (!args.all_namespaces).then(|| cluster.namespace());
+    let cluster = args.scope.cluster.connect().await?;
+    let namespace = args.scope.namespace(&cluster);
     let survey =
         Survey { inquirer: Inquirer::new(&cluster).await?, jobs: RefCell::default(), summary: RefCell::default() };
     let (sender, leads) = mpsc::unbounded();

@@ -11,7 +11,7 @@ use retrial_kubernetes::{cluster::Cluster, request_error::RequestError};
 use tokio::time::{Instant, sleep};
 
 use super::flags;
-use crate::{cluster::ClusterArgs, report, terminal, words};
+use crate::{cluster::ScopeArgs, report, terminal, words};
 
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -28,15 +28,12 @@ pub(super) struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    cluster: ClusterArgs,
-    /// All namespaces
-    #[arg(short = 'A', long, conflicts_with = "namespace")]
-    all_namespaces: bool,
+    scope: ScopeArgs,
 }
 
 pub(super) async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let cluster = args.cluster.connect().await?;
-    let namespace = (!args.all_namespaces).then(|| cluster.namespace());
+    let cluster = args.scope.cluster.connect().await?;
+    let namespace = args.scope.namespace(&cluster);
     let mut left =
         dependents::find(&cluster, namespace).await.map_err(|error| explained(&cluster, namespace, &error))?;
     if args.wait && !left.is_empty() {

@@ -13,8 +13,6 @@ use retrial_core::{
     failure::{Failure, Limit},
     names,
     policy::Policy,
-    reason,
-    settings::{RETRY_ON, parse},
     slurm,
     text::printable,
 };
@@ -30,6 +28,7 @@ use crate::{
     explain::Line,
     limits::LimitArgs,
     strategies::{Loader, check_params},
+    strategy_flags::{self, StrategyArgs},
     taskfile, terminal, words,
 };
 
@@ -41,18 +40,15 @@ mod request;
 #[command(after_help = "Example:\n  \
     echo '{\"task\": \"align\", \"attempt\": 1, \"exitStatus\": 137, \"memory\": \"2Gi\"}' | retrial decide --state-dir state\n\n\
     `retrial schema decide` prints the JSON Schema of the request.")]
+#[command(mut_arg("strategy", |flag| {
+    flag.help("A .wasm file, a shipped strategy or an action [default: the request's, else adaptive]")
+}))]
 pub(crate) struct Args {
     /// Keeps each task's attempts, history and changes in this folder, for the next call, `report` and `replay`
     #[arg(long, value_name = "DIR")]
     state_dir: Option<PathBuf>,
-    /// A .wasm file, a shipped strategy or an action [default: the request's, else adaptive]
-    #[arg(long, value_name = "S")]
-    strategy: Option<String>,
-    /// The strategy's parameters, as JSON or YAML
-    #[arg(long, value_name = "TEXT")]
-    params: Option<String>,
-    #[arg(long, value_name = "REASON", help = RETRY_ON.help)]
-    retry_on: Vec<String>,
+    #[command(flatten)]
+    judging: StrategyArgs,
     /// Decides nothing, and prints the request's `pod`, a manifest, with the changes in its `memo`
     #[arg(long, conflicts_with_all = ["state_dir", "strategy", "params", "retry_on"])]
     next_pod: bool,
@@ -84,9 +80,9 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let launch = request.launch.clone().or(args.state_dir.is_none().then(String::new)).context(
         "with --state-dir a repeated call must be told from a new failure: give the request `attempt` or `launch`",
     )?;
-    let name = args.strategy.as_deref().or(request.strategy.as_deref()).unwrap_or(DefaultStrategy::STOCK);
+    let name = args.judging.strategy.as_deref().or(request.strategy.as_deref()).unwrap_or(DefaultStrategy::STOCK);
     let strategy = Loader::with(args.limits.limits())?.load(name, Path::new("")).await?;
-    let params = match (&args.params, &request.handling.params) {
+    let params = match (&args.judging.params, &request.handling.params) {
         (Some(text), _) => taskfile::params(text)?,
         (None, given) => given.as_ref().map_or("{}".into(), |params| params.to_string().into()),
     };
@@ -104,7 +100,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<ExitCode> {
         (Some(failure), _) => case_of(&task, failure, &request, &found),
         (None, pod) => return no_failure(&task, pod.as_ref().expect("only a pod can show that nothing failed")),
     };
-    (case.params, case.policy) = (params, policy(&request, &args));
+    (case.params, case.policy) = (params, policy(&request, &args.judging.retry_on));
 
     let by_memo = request.memo.as_ref().map(|memo| memo.standing(case.standing.clone(), found.pod.as_ref()));
 
@@ -160,12 +156,12 @@ fn case_of(task: &str, failure: Failure, request: &Request, found: &Found) -> Ca
     case
 }
 
-fn policy(request: &Request, args: &Args) -> Policy {
+fn policy(request: &Request, retry_on: &[String]) -> Policy {
     let mut policy = request.handling.policy(Policy::default());
-    if !args.retry_on.is_empty() {
-        policy.retry_on = args.retry_on.iter().flat_map(|names| parse::reasons(names)).collect();
+    if !retry_on.is_empty() {
+        policy.retry_on = strategy_flags::reasons(retry_on);
     }
-    policy.retry_on.iter().filter_map(|name| reason::doubt(name)).for_each(|doubt| words::warn(&doubt));
+    strategy_flags::warn_of_doubtful(&policy.retry_on);
     policy
 }
 

@@ -34,6 +34,12 @@ pub(super) struct Found {
     pub(super) log: Option<String>,
 }
 
+impl Found {
+    fn of(pod: Snapshot) -> Self {
+        Self { failure: failure_of(&pod), pod: Some(pod), log: None }
+    }
+}
+
 pub(super) async fn find(request: &Request, flags: &ClusterArgs) -> anyhow::Result<Found> {
     if let Some(node) = request.pod.as_ref().filter(|pod| pod.as_text().is_none()) {
         node.check_size()?;
@@ -52,7 +58,7 @@ pub(super) async fn find(request: &Request, flags: &ClusterArgs) -> anyhow::Resu
 
 /// The engine may have last seen the pod before it was stopped, and then only its Events tell of that.
 fn given(pod: Value, request: &Request) -> anyhow::Result<Found> {
-    let mut found = classified(pod, request)?;
+    let mut found = Found::of(snapshot(pod, request)?);
     if found.failure.is_none() {
         found.failure = stopped(&request.events, request)?.as_ref().and_then(failure_of);
     }
@@ -68,10 +74,9 @@ fn stopped(events: &[Value], request: &Request) -> anyhow::Result<Option<Snapsho
     Ok(Some(Snapshot::of(&pod, None)?))
 }
 
-fn classified(mut pod: Value, request: &Request) -> anyhow::Result<Found> {
+fn snapshot(mut pod: Value, request: &Request) -> anyhow::Result<Snapshot> {
     foreign::claim_deadline(&mut pod, request.resources.time);
-    let pod = Snapshot::of(&pod, request.container.as_deref())?;
-    Ok(Found { failure: failure_of(&pod), pod: Some(pod), log: None })
+    Ok(Snapshot::of(&pod, request.container.as_deref())?)
 }
 
 fn failure_of(pod: &Snapshot) -> Option<Failure> {
@@ -82,7 +87,7 @@ async fn by_name(cluster: &Cluster, name: &str, request: &Request) -> anyhow::Re
     let (path, until) = (cluster.pod_path(name), Instant::now() + STATUS_LAG);
     let mut pod = loop {
         let Some(pod) = get(cluster, &path).await? else { return gone(cluster, name, request).await };
-        let pod = classified(pod, request)?.pod.expect("a pod was given");
+        let pod = snapshot(pod, request)?;
         let is_running = pod.observation.verdict().is_none() && pod.observation.started();
         if !is_running || Instant::now() >= until {
             break pod;
@@ -99,7 +104,7 @@ async fn by_name(cluster: &Cluster, name: &str, request: &Request) -> anyhow::Re
 async fn gone(cluster: &Cluster, name: &str, request: &Request) -> anyhow::Result<Found> {
     let events = events(cluster, "Pod", name).await;
     if let Some(pod) = stopped(&events, request)? {
-        return Ok(Found { failure: failure_of(&pod), pod: Some(pod), log: None });
+        return Ok(Found::of(pod));
     }
     if request.tells_of_a_failure() {
         return Ok(Found::default());

@@ -17,7 +17,7 @@ use crate::{
     explain::input::end_of_log,
     strategy::cases::failure,
     taskfile::{
-        keys::{self, Table, described, shaped},
+        keys::{self, Table, described, read_apart, shaped},
         settings, shapes, values,
     },
 };
@@ -229,10 +229,6 @@ impl Request {
 
 fn set<T>(field: &mut Option<T>, value: Result<T, Error>) -> Result<(), Error> {
     value.map(|value| *field = Some(value))
-}
-
-fn read_apart(_: &mut Request, _: &Node) -> Result<(), Error> {
-    Ok(())
 }
 
 fn name(node: &Node) -> Result<String, Error> {

@@ -42,6 +42,11 @@ pub(crate) const fn shaped<T>(name: &'static str, help: &'static str, shape: fn(
     Key { name, help, shape, read }
 }
 
+/// For a key that is read outside the table, since its meaning depends on others.
+pub(crate) fn read_apart<T>(_: &mut T, _: &Node) -> Result<(), Error> {
+    Ok(())
+}
+
 impl<T> Table<T> {
     pub(crate) fn names(&self) -> impl Iterator<Item = &'static str> + Clone {
         self.keys.iter().map(|key| key.name)

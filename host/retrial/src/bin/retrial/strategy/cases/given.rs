@@ -12,7 +12,7 @@ use super::{Expected, TestCase, amounts, failure, text};
 use crate::{
     document::{Error, Node},
     taskfile::{
-        keys::{Table, key},
+        keys::{Table, key, read_apart},
         values,
     },
 };
@@ -52,11 +52,6 @@ const CASE: Table<Case> = Table {
         (&["answer", "want", "then"], "write `expect`"),
     ],
 };
-
-/// For a key that is read outside the table, since its meaning depends on others.
-fn read_apart<T>(_: &mut T, _: &Node) -> Result<(), Error> {
-    Ok(())
-}
 
 const PAST: Table<PastFailure> = Table {
     of: "an earlier failure",
