@@ -31,8 +31,21 @@ pub const INJECTED_INIT_FAILED: &str = "InjectedInitFailed";
 /// The launch was lost, and nothing says how.
 pub const UNKNOWN: &str = "Unknown";
 
-/// Every reason that retrial has heard of.
-pub const KNOWN: &[&str] = &[
+/// The kubelet refuses what the spec asks for, and not for lack of room. Another node may take the pod.
+pub const REFUSALS_OF_THE_SPEC: &[&str] = &[
+    "SysctlForbidden",
+    "AppArmor",
+    "PodOSNotSupported",
+    "PodOSSelectorNodeLabelDoesNotMatch",
+    "InitContainerRestartPolicyForbidden",
+    "SupplementalGroupsPolicyNotSupported",
+    "PodLevelResourcesNotSupported",
+    "PodFeatureUnsupported",
+    "SMTAlignmentError",
+];
+
+/// The rest of the reasons that retrial has heard of.
+const OTHERS: &[&str] = &[
     OOM_KILLED,
     OOM_INFERRED,
     SIGTERM_INFERRED,
@@ -77,15 +90,6 @@ pub const KNOWN: &[&str] = &[
     "UnknownReason",
     "UnexpectedPredicateFailureType",
     "VolumeAttachmentLimitExceeded",
-    "SysctlForbidden",
-    "AppArmor",
-    "SMTAlignmentError",
-    "PodOSNotSupported",
-    "PodOSSelectorNodeLabelDoesNotMatch",
-    "InitContainerRestartPolicyForbidden",
-    "SupplementalGroupsPolicyNotSupported",
-    "PodLevelResourcesNotSupported",
-    "PodFeatureUnsupported",
     // A container cannot start.
     "ErrImagePull",
     "ErrImageNeverPull",
@@ -99,9 +103,14 @@ pub const KNOWN: &[&str] = &[
     "FailedCreatePodSandBox",
 ];
 
+/// Every reason that retrial has heard of.
+pub fn all() -> impl Iterator<Item = &'static str> {
+    OTHERS.iter().chain(REFUSALS_OF_THE_SPEC).copied()
+}
+
 /// The known reason of this name, in any letter case.
 pub fn known(name: &str) -> Option<&'static str> {
-    KNOWN.iter().copied().find(|known| known.eq_ignore_ascii_case(name))
+    all().find(|known| known.eq_ignore_ascii_case(name))
 }
 
 /// A warning for a name in `retryOn` that no failure is likely to have.
@@ -114,7 +123,7 @@ pub fn doubt(name: &str) -> Option<String> {
         "143" => Some(SIGTERM_INFERRED),
         "terminated" | "nodeshutdown" => Some("Shutdown"),
         "imagepullbackoff" | "imageinspecterror" => Some("ErrImagePull"),
-        _ => text::nearest(name, KNOWN.iter().copied()),
+        _ => text::nearest(name, all()),
     };
     let cure = meant.map_or_else(
         || "to retry on an exit status, use the `rules` strategy".to_owned(),

@@ -22,16 +22,6 @@ const STOCK_RETRY_ON: &[&str] = &[
     "ContainerCannotRun",
     "FailedMount",
     "FailedCreatePodSandBox",
-    // A pod that one node refuses, and another may take.
-    "SysctlForbidden",
-    "AppArmor",
-    "PodOSNotSupported",
-    "PodOSSelectorNodeLabelDoesNotMatch",
-    "InitContainerRestartPolicyForbidden",
-    "SupplementalGroupsPolicyNotSupported",
-    "PodLevelResourcesNotSupported",
-    "PodFeatureUnsupported",
-    "SMTAlignmentError",
 ];
 
 /// The operator's strategy.
@@ -64,6 +54,9 @@ pub(super) fn stock_params() -> Value {
 }
 
 /// The reasons that are retried whatever `adaptive` answers; none if the user has turned `retryOtherErrors` off.
-pub(super) fn stock_retry_on(params: &Value) -> &'static [&'static str] {
-    if params["retryOtherErrors"] == true { STOCK_RETRY_ON } else { &[] }
+pub(super) fn stock_retry_on(params: &Value) -> Vec<String> {
+    if params["retryOtherErrors"] != true {
+        return Vec::new();
+    }
+    STOCK_RETRY_ON.iter().chain(reason::REFUSALS_OF_THE_SPEC).map(|&reason| reason.to_owned()).collect()
 }

@@ -120,7 +120,7 @@ impl Resolved {
         defaults.max_retries = None;
         (defaults.retry_delay, defaults.max_retry_delay) = (default.retry_delay, LONGEST_DEFAULT_DELAY);
         if is_stock {
-            defaults.retry_on.extend(stock_retry_on(&params).iter().map(|&reason| reason.to_owned()));
+            defaults.retry_on.extend(stock_retry_on(&params));
         }
 
         // Under the built-in controller a Job completes even if its Secret comes late, or its init container takes

@@ -116,24 +116,8 @@ pub(super) fn by_kubelet(view: &View, started: bool, waited_for: Option<&str>) -
 pub(super) fn by_pod_reason(view: &View) -> Option<Failure> {
     let name = view.reason();
     let counts = name == "NodeLost" || (!name.is_empty() && view.phase() == "Failed");
-    let class = if is_refusal_of_the_spec(name) { Class::Configuration } else { Class::Infrastructure };
+    let class = if reason::REFUSALS_OF_THE_SPEC.contains(&name) { Class::Configuration } else { Class::Infrastructure };
     counts.then(|| Failure::new(class, name).saying(view.message()))
-}
-
-/// Whether the kubelet refuses what the spec asks for, and not for lack of room.
-pub(super) fn is_refusal_of_the_spec(name: &str) -> bool {
-    matches!(
-        name,
-        "SysctlForbidden"
-            | "AppArmor"
-            | "PodOSNotSupported"
-            | "PodOSSelectorNodeLabelDoesNotMatch"
-            | "InitContainerRestartPolicyForbidden"
-            | "SupplementalGroupsPolicyNotSupported"
-            | "PodLevelResourcesNotSupported"
-            | "PodFeatureUnsupported"
-            | "SMTAlignmentError"
-    )
 }
 
 /// The failure of a pod that was evicted with this message, if that was for a storage limit of its own.

@@ -4,7 +4,6 @@ use retrial_core::{failure::Failure, reason};
 
 use crate::observe::{
     container::{Container, Role},
-    disruption,
     messages::{Fault, image, kubelet, runtime, scheduler},
     view::View,
 };
@@ -94,7 +93,7 @@ impl Cause {
             None if view.reason().is_empty() || view.is_terminal() => return None,
             None => (view.reason(), view.message()),
         };
-        let (fault, reported_as) = if disruption::is_refusal_of_the_spec(reason) {
+        let (fault, reported_as) = if reason::REFUSALS_OF_THE_SPEC.contains(&reason) {
             (Fault::Mendable, reason)
         } else {
             // Fargate has reasons of its own, which `retryOn` would not know.

@@ -84,7 +84,7 @@ pub(crate) fn property<T>(setting: &Setting<T>) -> (&'static str, Value) {
         Field::One(Scalar::AnyAction(_) | Scalar::FinalAction(_)) => {
             json!({"enum": Action::ALL.map(Some).into_iter().chain([None]).collect::<Vec<_>>()})
         }
-        Field::Reasons(_) => shapes::one_or_more(shapes::suggesting(reason::KNOWN.iter().copied())),
+        Field::Reasons(_) => shapes::one_or_more(shapes::suggesting(reason::all())),
         Field::Limits(_) => {
             let limits = LIMITS.map(|(name, help)| (name, shapes::with_help(shapes::text(), help)));
             let mut schema = shapes::object(limits.into_iter(), &[]);
