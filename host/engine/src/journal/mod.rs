@@ -61,7 +61,7 @@ pub enum Error {
         problem: String,
     },
     /// The file is a controller's, and holds no run.
-    #[error("{} is an audit log of the controller, and no run's journal: `retrial replay` reads it", .0.display())]
+    #[error("{} is an audit log of the controller, and no run's journal: `retrial report` and `retrial replay` read it", .0.display())]
     Audit(PathBuf),
     /// A later release wrote the file.
     #[error("the journal {} has format {format}, and this retrial reads up to {FORMAT}: upgrade retrial", path.display())]
