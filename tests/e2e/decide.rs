@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Finished, Namespace, Scratch, assert_holds, blocks, repository, wait_until};
 
-fn call(scratch: &Scratch, flags: &[&str], request: &Value) -> Finished {
+pub(crate) fn call(scratch: &Scratch, flags: &[&str], request: &Value) -> Finished {
     scratch.retrial(&["decide"]).args(flags).finish_with_input(request.to_string())
 }
 

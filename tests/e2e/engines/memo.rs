@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Finished, Scratch, assert_holds};
-
-fn call(scratch: &Scratch, flags: &[&str], request: Value) -> Finished {
-    scratch.retrial(&["decide"]).args(flags).finish_with_input(request.to_string())
-}
+use crate::{
+    decide::call,
+    harness::{Scratch, assert_holds},
+};
 
 fn manifest(resources: Value) -> Value {
     let spec = json!({"nodeSelector": {"disk": "ssd"}, "containers": [{"name": "base", "resources": resources}]});
@@ -20,7 +19,7 @@ fn killed(mut pod: Value) -> Value {
 }
 
 fn next_pod(scratch: &Scratch, manifest: &Value, reply: &Value) -> Value {
-    call(scratch, &["--next-pod"], json!({"pod": manifest, "memo": reply["memo"]})).exits(0).json()
+    call(scratch, &["--next-pod"], &json!({"pod": manifest, "memo": reply["memo"]})).exits(0).json()
 }
 
 fn resources(pod: &Value) -> &Value {
@@ -38,7 +37,7 @@ fn the_next_pod_grows_as_in_a_job() {
         (request("50Mi"), request("50Mi"), request("100Mi")),
         (json!({}), both("50Mi", "100Mi"), both("100Mi", "200Mi")),
     ] {
-        let reply = call(&scratch, &[], json!({"pod": killed(manifest(admitted)), "memo": ""})).exits(0).json();
+        let reply = call(&scratch, &[], &json!({"pod": killed(manifest(admitted)), "memo": ""})).exits(0).json();
         assert_eq!(resources(&next_pod(&scratch, &manifest(written), &reply)), &grown);
     }
 }
@@ -49,7 +48,7 @@ fn a_memo_carries_attempts_and_changes_past_an_eviction_that_only_events_show() 
     // Each call has a state folder that has not heard of the task, as on another worker.
     let decide = |worker: &str, mut request: Value| {
         (request["launch"], request["maxRetries"]) = (json!(worker), json!(2));
-        call(&scratch, &["--state-dir", worker], request).exits(0).json()
+        call(&scratch, &["--state-dir", worker], &request).exits(0).json()
     };
     let first = decide("a", json!({"pod": killed(written.clone()), "memo": ""}));
 
@@ -75,7 +74,7 @@ fn a_memo_carries_attempts_and_changes_past_an_eviction_that_only_events_show() 
 #[test]
 fn a_damaged_memo_and_a_request_that_lacks_its_pod_are_refused() {
     let scratch = Scratch::new();
-    call(&scratch, &[], json!({"exitStatus": 1, "memo": "{"})).exits(2).says("this is no memo");
-    call(&scratch, &[], json!({"exitStatus": 1, "events": []})).exits(2).says("give the pod's JSON");
-    call(&scratch, &["--next-pod"], json!({"pod": "p", "memo": ""})).exits(2).says("needs a pod's manifest");
+    call(&scratch, &[], &json!({"exitStatus": 1, "memo": "{"})).exits(2).says("this is no memo");
+    call(&scratch, &[], &json!({"exitStatus": 1, "events": []})).exits(2).says("give the pod's JSON");
+    call(&scratch, &["--next-pod"], &json!({"pod": "p", "memo": ""})).exits(2).says("needs a pod's manifest");
 }
