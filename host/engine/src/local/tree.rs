@@ -29,14 +29,18 @@ impl Tree {
     }
 
     /// Pages that a file backs are left out where the system can tell, since a cgroup would drop them and not kill.
+    /// Swapped pages count, since a cgroup would allow no swap.
     pub(super) fn uses_more_than(&mut self, Bytes(limit): Bytes) -> bool {
         let members = self.members();
         let resident = |&pid: &Pid| {
-            kilobytes(pid, "status", ["RssAnon:", "RssShmem:"]).or_else(|| self.listed_memory(pid)).unwrap_or(0)
+            kilobytes(pid, "status", ["RssAnon:", "RssShmem:", "VmSwap:"])
+                .or_else(|| self.listed_memory(pid))
+                .unwrap_or(0)
         };
         // Resident sizes count a page once for each process that shares it. The exact sum costs far more to get.
-        let share =
-            |pid: &Pid| kilobytes(*pid, "smaps_rollup", ["Pss_Anon:", "Pss_Shmem:"]).unwrap_or_else(|| resident(pid));
+        let share = |pid: &Pid| {
+            kilobytes(*pid, "smaps_rollup", ["Pss_Anon:", "Pss_Shmem:", "SwapPss:"]).unwrap_or_else(|| resident(pid))
+        };
         members.iter().map(resident).sum::<u64>() > limit && members.iter().map(share).sum::<u64>() > limit
     }
 
@@ -91,14 +95,15 @@ fn children_in_proc(parent: Pid) -> Vec<Pid> {
     lists.split_whitespace().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)).collect()
 }
 
-/// The sum of two of the `Key: 123 kB` lines of a file in /proc, in bytes.
-fn kilobytes(pid: Pid, file: &str, keys: [&str; 2]) -> Option<u64> {
+/// The sum of three of the `Key: 123 kB` lines of a file in /proc, in bytes.
+fn kilobytes(pid: Pid, file: &str, keys: [&str; 3]) -> Option<u64> {
     // A process's name stands in these files, and need not be UTF-8.
     let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
     let text = String::from_utf8_lossy(&bytes);
-    let amount =
-        |key| text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse::<u64>().ok();
-    Some((amount(keys[0])? + amount(keys[1])?) * 1024)
+    let amount = |key: &str| {
+        text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    keys.into_iter().map(|key| Some(amount(key)? * 1024)).sum()
 }
 
 #[cfg(test)]
