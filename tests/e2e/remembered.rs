@@ -36,7 +36,7 @@ fn a_thousand_tasks_that_outgrow_their_cgroups_are_seldom_killed() {
     let task = "command: [dd, if=/dev/zero, of=/dev/null, bs=19M, count=1]";
     let tasks = format!("tasks: [{{name: align, count: 1000, memory: 4Mi, strategy: adaptive, {task}}}]");
     let kills = [(); 2].map(|()| {
-        let run = scratch.run(&tasks).args(["--parallel", "16"]).finish_slowly();
+        let run = crate::local::run_with_cgroups(&scratch, &tasks).args(["--parallel", "16"]).finish_slowly();
         run.says("align: declared 4Mi, needs ");
         launches(&run).iter().filter(|launch| launch["terminationReason"] == "OOMKilled").count()
     });

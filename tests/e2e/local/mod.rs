@@ -3,6 +3,7 @@
 mod memory;
 mod processes;
 
+pub(crate) use self::memory::run_with_cgroups;
 use crate::harness::Scratch;
 
 #[test]

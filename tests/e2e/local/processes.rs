@@ -28,7 +28,7 @@ fn in_both_ways(last_line: &str, more: &str, check: impl Fn(&Scratch, Invocation
 }
 
 fn family(last_line: &str, more: &str) -> String {
-    format!("tasks:\n  - name: family\n    script: {}\n{more}", json!(format!("{FAMILY}{last_line}")))
+    format!("tasks:\n  - name: family\n    memory: 1Gi\n    script: {}\n{more}", json!(format!("{FAMILY}{last_line}")))
 }
 
 fn once_started(scratch: &Scratch, run: Invocation) -> Running {

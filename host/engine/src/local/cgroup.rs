@@ -6,10 +6,18 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use retrial_core::units::Bytes;
+use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
+use tokio::time::{Instant, sleep};
+
+use super::{
+    delegation::{self, Vacated},
+    supervisor::GRACE,
+};
 
 /// The cgroup in which those of tasks are made.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,20 +28,25 @@ pub(super) enum Hierarchy {
 
 /// One task's cgroup. It is removed when dropped.
 pub(super) struct Cgroup {
-    folder: PathBuf,
-    events: &'static str,
+    pub(super) folder: PathBuf,
+    is_v2: bool,
 }
 
 impl Hierarchy {
     /// Finds our cgroup, and tries it with a real process. An error says why it cannot be used.
-    pub(super) fn find() -> Result<Self, String> {
+    /// It can be used for as long as the second value lives.
+    pub(super) fn find() -> Result<(Self, Option<Vacated>), String> {
         let read = |path| fs::read_to_string(path).ok();
         let found = read("/proc/self/cgroup")
             .zip(read("/proc/self/mountinfo"))
             .and_then(|(own, mounts)| Self::locate(&own, &mounts));
         let hierarchy = found.ok_or("this system has none for memory")?;
-        hierarchy.prepare().and_then(|()| hierarchy.try_out()).map_err(|cause| cause.to_string())?;
-        Ok(hierarchy)
+        let vacated = match &hierarchy {
+            Self::V1(_) => None,
+            Self::V2(folder) => delegation::vacate(folder).map_err(|cause| cause.to_string())?,
+        };
+        hierarchy.try_out().map_err(|cause| cause.to_string())?;
+        Ok((hierarchy, vacated))
     }
 
     pub(super) fn version(&self) -> &'static str {
@@ -62,25 +75,6 @@ impl Hierarchy {
         folder("memory", "cgroup").map(Self::V1).or_else(|| folder("", "cgroup2").map(Self::V2))
     }
 
-    /// Under v2 a cgroup can limit its children only while it holds no process. If we are the only
-    /// one there, as in a container or a delegated scope, we step down into a child.
-    fn prepare(&self) -> io::Result<()> {
-        let Self::V2(folder) = self else { return Ok(()) };
-        if is_kept_by_systemd(folder) {
-            return Err(io::Error::other("systemd would stop this unit at the first kill, as it lacks Delegate=yes"));
-        }
-        let (control, us) = (folder.join("cgroup.subtree_control"), std::process::id().to_string());
-        if fs::read_to_string(&control)?.split_whitespace().any(|name| name == "memory") {
-            return Ok(());
-        }
-        if fs::read_to_string(folder.join("cgroup.procs"))?.trim() != us {
-            return Err(io::Error::other("ours is shared with other processes"));
-        }
-        fs::create_dir_all(folder.join("retrial"))?;
-        fs::write(folder.join("retrial/cgroup.procs"), us)?;
-        fs::write(control, "+memory")
-    }
-
     fn try_out(&self) -> io::Result<()> {
         let mut command = Command::new("/bin/sh");
         let cgroup = self.confine(command.args(["-c", ":"]), Bytes::mebibytes(64))?;
@@ -90,20 +84,15 @@ impl Hierarchy {
 
     /// Makes a cgroup with this limit and no swap, which the command enters before it runs.
     pub(super) fn confine(&self, command: &mut Command, Bytes(limit): Bytes) -> io::Result<Cgroup> {
-        let (parent, events, memory, extras) = match self {
-            Self::V1(parent) => (
-                parent,
-                "memory.oom_control",
-                "memory.limit_in_bytes",
-                [("memory.memsw.limit_in_bytes", limit), ("memory.swappiness", 0)],
-            ),
-            Self::V2(parent) => {
-                (parent, "memory.events", "memory.max", [("memory.swap.max", 0), ("memory.oom.group", 1)])
+        let (parent, memory, extras) = match self {
+            Self::V1(parent) => {
+                (parent, "memory.limit_in_bytes", [("memory.memsw.limit_in_bytes", limit), ("memory.swappiness", 0)])
             }
+            Self::V2(parent) => (parent, "memory.max", [("memory.swap.max", 0), ("memory.oom.group", 1)]),
         };
         let folder = parent.join(format!("retrial-task-{}-{:08x}", std::process::id(), fastrand::u32(..)));
         fs::create_dir(&folder)?;
-        let cgroup = Cgroup { folder, events };
+        let cgroup = Cgroup { folder, is_v2: matches!(self, Self::V2(_)) };
         fs::write(cgroup.folder.join(memory), limit.to_string())?;
         for (file, value) in extras {
             // A kernel without swap accounting lacks these files.
@@ -119,30 +108,52 @@ impl Hierarchy {
     }
 }
 
-/// Whether this is the cgroup of a unit that systemd has not delegated. It marks those that it has since version 251.
-fn is_kept_by_systemd(folder: &Path) -> bool {
-    let is_marked = |name| rustix::fs::getxattr(folder, name, &mut [0; 8]).is_ok();
-    folder.extension().is_some_and(|kind| kind == "service" || kind == "scope")
-        && !["user.delegate", "trusted.delegate"].into_iter().any(is_marked)
-}
-
 impl Cgroup {
     /// Whether the kernel has killed one of its processes for memory.
     pub(super) fn has_killed(&self) -> bool {
-        self.kills() > Some(0)
+        // Under v2 the count includes kills for the limit of a cgroup that the task made. Those are its own business.
+        let is_ours = |event| self.count("memory.events.local", event) != Some(0);
+        self.kills() > Some(0) && (is_ours("oom") || is_ours("oom_kill"))
     }
 
     fn kills(&self) -> Option<u64> {
-        let events = fs::read_to_string(self.folder.join(self.events)).ok()?;
-        events.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok())
+        self.count(if self.is_v2 { "memory.events" } else { "memory.oom_control" }, "oom_kill")
+    }
+
+    fn count(&self, file: &str, event: &str) -> Option<u64> {
+        let events = fs::read_to_string(self.folder.join(file)).ok()?;
+        events.lines().find_map(|line| line.strip_prefix(event)?.strip_prefix(' ')?.parse().ok())
     }
 }
 
 impl Drop for Cgroup {
     fn drop(&mut self) {
         // It stays only if a process in it could not be killed, which nothing here can mend.
-        let _ = fs::remove_dir(&self.folder);
+        kill_and_remove(&self.folder);
     }
+}
+
+/// Kills the processes of a cgroup whose supervisor has died, and removes it.
+pub(super) async fn remove_abandoned(folder: &Path) {
+    let give_up_at = Instant::now() + GRACE;
+    while !kill_and_remove(folder) && Instant::now() < give_up_at {
+        sleep(Duration::from_millis(1)).await;
+    }
+}
+
+/// Whether the cgroup is gone, with any that the task made in it. It stays until its killed processes have ended.
+fn kill_and_remove(folder: &Path) -> bool {
+    if fs::remove_dir(folder).is_ok() {
+        return true;
+    }
+    let members = fs::read_to_string(folder.join("cgroup.procs")).unwrap_or_default();
+    for pid in members.lines().filter_map(|pid| Pid::from_raw(pid.parse().ok()?)) {
+        let _ = kill_process(pid, Signal::KILL);
+    }
+    for child in fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir()) {
+        kill_and_remove(&child.path());
+    }
+    fs::remove_dir(folder).is_ok() || !folder.exists()
 }
 
 #[cfg(test)]
@@ -151,18 +162,6 @@ mod tests {
 
     const V1: &str = "35 30 0:31 /docker/abc /sys/fs/cgroup/memory rw,nosuid shared:9 - cgroup cgroup rw,memory\n";
     const V2: &str = "31 25 0:27 / /sys/fs/cgroup rw,nosuid - cgroup2 cgroup2 rw,nsdelegate\n";
-
-    /// A plain folder stands in for the cgroup, since the tests' machine has v1 and no systemd.
-    #[test]
-    fn a_unit_of_systemd_is_used_only_if_it_is_delegated() {
-        let parent = tempfile::tempdir().unwrap();
-        let unit = parent.path().join("nightly.service");
-        fs::create_dir(&unit).unwrap();
-        fs::write(unit.join("cgroup.subtree_control"), "cpu memory").unwrap();
-        assert!(Hierarchy::V2(unit.clone()).prepare().unwrap_err().to_string().contains("Delegate=yes"));
-        rustix::fs::setxattr(&unit, "user.delegate", b"1", rustix::fs::XattrFlags::empty()).unwrap();
-        Hierarchy::V2(unit).prepare().unwrap();
-    }
 
     #[test]
     fn our_cgroup_is_found_wherever_the_memory_controller_is() {

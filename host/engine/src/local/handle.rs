@@ -12,12 +12,15 @@ use tokio::{
     sync::oneshot,
 };
 
-use super::protocol::{Channel, Order, ProcessEnd, ProcessSpec, Start, Unstarted};
+use super::{
+    cgroup,
+    protocol::{Channel, Order, ProcessEnd, ProcessSpec, Start, Started, Unstarted},
+};
 
 pub(super) struct SupervisorHandle {
     process: Child,
     channel: Channel<ChildStdout, ChildStdin>,
-    task: Option<Pid>,
+    task: Option<Started>,
     alive: bool,
 }
 
@@ -40,9 +43,9 @@ impl SupervisorHandle {
         let _ = self.channel.send(&Order::Run(job)).await;
         let start = self.channel.receive::<Start>().await;
         self.alive = start.is_some();
-        let pid =
+        let task =
             start.ok_or_else(|| Unstarted::Busy("the process that was to supervise the task died".to_owned()))??;
-        self.task = Pid::from_raw(pid);
+        self.task = Some(task);
         Ok(())
     }
 
@@ -56,8 +59,13 @@ impl SupervisorHandle {
             }
         };
         self.alive = ending.is_some();
-        if let Some(group) = self.task.take().filter(|_| !self.alive) {
-            let _ = kill_process_group(group, Signal::KILL);
+        if let Some(task) = self.task.take().filter(|_| !self.alive) {
+            if let Some(group) = Pid::from_raw(task.pid) {
+                let _ = kill_process_group(group, Signal::KILL);
+            }
+            if let Some(folder) = task.cgroup {
+                cgroup::remove_abandoned(folder.as_ref()).await;
+            }
         }
         ending
     }

@@ -27,12 +27,14 @@ use crate::{
 };
 
 mod cgroup;
+mod delegation;
 mod handle;
 mod protocol;
 mod supervisor;
 mod tree;
 
 use cgroup::Hierarchy;
+use delegation::Vacated;
 use handle::SupervisorHandle;
 use protocol::{ProcessEnd, ProcessSpec, Unstarted};
 pub use supervisor::supervise;
@@ -44,7 +46,7 @@ pub struct Processes {
     scripts: PathBuf,
     logs: Logs,
     lock: PathBuf,
-    cgroups: Result<Hierarchy, String>,
+    cgroups: Result<(Hierarchy, Option<Vacated>), String>,
     idle: Arc<Mutex<Vec<SupervisorHandle>>>,
     running: Mutex<HashMap<String, Running>>,
     saved_scripts: Mutex<HashMap<String, String>>,
@@ -89,7 +91,7 @@ impl Processes {
     /// How memory limits are enforced, in words.
     pub fn memory_enforcement(&self) -> String {
         match &self.cgroups {
-            Ok(hierarchy) => format!("by a cgroup ({})", hierarchy.version()),
+            Ok((hierarchy, _)) => format!("by a cgroup ({})", hierarchy.version()),
             Err(why) => format!(
                 "by watching each task's processes every {} ms (no cgroup: {why})",
                 supervisor::POLL.as_millis()
@@ -117,7 +119,7 @@ impl Processes {
             log: self.logs.of(&launch.name).into(),
             memory,
             time: launch.setup.resources.time,
-            cgroups: memory.and(self.cgroups.as_ref().ok()).cloned(),
+            cgroups: memory.and(self.cgroups.as_ref().ok()).map(|(hierarchy, _)| hierarchy.clone()),
         })
     }
 

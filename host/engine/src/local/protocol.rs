@@ -27,8 +27,16 @@ pub(super) struct ProcessSpec {
     pub(super) cgroups: Option<Hierarchy>,
 }
 
-/// The first answer to `Run`: the task's process id, which is also its process group's.
-pub(super) type Start = Result<i32, Unstarted>;
+/// The first answer to `Run`.
+pub(super) type Start = Result<Started, Unstarted>;
+
+/// What retrial needs to end the task if its supervisor dies.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Started {
+    /// The task's process id, which is also its process group's.
+    pub(super) pid: i32,
+    pub(super) cgroup: Option<OsString>,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Unstarted {

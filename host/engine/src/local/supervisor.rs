@@ -22,14 +22,14 @@ use tokio::{
 
 use super::{
     cgroup::Cgroup,
-    protocol::{Channel, Order, ProcessEnd, ProcessSpec, Start, Unstarted},
+    protocol::{Channel, Order, ProcessEnd, ProcessSpec, Start, Started, Unstarted},
     tree::Tree,
 };
 
 /// How often memory is looked at.
 pub(super) const POLL: Duration = Duration::from_millis(50);
 /// How long a task has between SIGTERM and SIGKILL.
-const GRACE: Duration = Duration::from_secs(5);
+pub(super) const GRACE: Duration = Duration::from_secs(5);
 
 /// Takes orders on standard input until it closes. `lock` is held for as long as a task may live.
 pub fn supervise(lock: &Path) -> io::Result<()> {
@@ -91,7 +91,8 @@ impl Supervisor {
             Ok(task) => task,
             Err(unstarted) => return drop(self.channel.send(&Start::Err(unstarted)).await),
         };
-        let _ = self.channel.send(&Start::Ok(task.pid.as_raw_nonzero().get())).await;
+        let cgroup = task.cgroup.as_ref().map(|cgroup| cgroup.folder.clone().into());
+        let _ = self.channel.send(&Start::Ok(Started { pid: task.pid.as_raw_nonzero().get(), cgroup })).await;
         let ending = self.follow(task, &job).await;
         // A task that we killed for an outside signal did not fail by itself. With no answer, retrial records it as lost.
         if !self.is_dismissed {
