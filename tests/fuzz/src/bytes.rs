@@ -12,8 +12,7 @@ const ODDITIES: &[&str] = &[
     "99999999999999999999", "1e400", "1e-38", "0.0000000000000000000000000000001", "Ei", "Pi", "m", "w", "sep=", "main",
 ];
 
-#[expect(clippy::ptr_arg, reason = "the search has one type for both")]
-pub(crate) fn mutate(random: &mut Rng, text: &mut Vec<u8>, donor: &Vec<u8>) {
+pub(crate) fn mutate(random: &mut Rng, text: &mut Vec<u8>, donor: &[u8]) {
     let place = stretch(random, text);
     let new = match random.u8(..8) {
         0 => vec![random.u8(..)],

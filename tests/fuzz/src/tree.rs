@@ -11,7 +11,15 @@ const TEXTS: &[&str] = &[
     "0001-01-01T00:00:00Z", "9999-12-30T22:00:00Z", "-009999-01-03T00:00:00Z",
 ];
 
-pub(crate) fn mutate(random: &mut Rng, tree: &mut Value, donor: &Value) {
+pub(crate) fn mutate(random: &mut Rng, text: &mut Vec<u8>, donor: &[u8]) {
+    let donor = serde_json::from_slice(donor).expect("a sample is JSON");
+    // libFuzzer's own mutations may have broken the syntax.
+    let mut tree = serde_json::from_slice(text).unwrap_or_else(|_| Value::clone(&donor));
+    change(random, &mut tree, &donor);
+    *text = tree.to_string().into_bytes();
+}
+
+fn change(random: &mut Rng, tree: &mut Value, donor: &Value) {
     let (mut own, mut others) = (Vec::new(), Vec::new());
     pointers(tree, String::new(), &mut own);
     pointers(donor, String::new(), &mut others);

@@ -8,6 +8,7 @@ use retrial_core::{failure::Failure, policy::Policy, setup::ChangeKind, units::B
 use serde_json::json;
 
 use super::{
+    indexes::Indexes,
     job::Job,
     judge,
     last_failure::LastFailure,
@@ -51,7 +52,7 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
         json!({"name": "job-1-0a1b2c-2", "standing": standing, "verdict": verdict})
     };
 
-    retrial_fuzz::trees(vec![verdict("retry", "strategy"), verdict("ignore", "backoffLimit")], |given| {
+    retrial_fuzz::trees(&[verdict("retry", "strategy"), verdict("ignore", "backoffLimit")], |given| {
         let annotations = json!({STANDING: given["standing"].to_string(), VERDICT: given["verdict"].to_string()});
         let metadata =
             json!({"name": given["name"], "uid": "u", "finalizers": [FINALIZER], "annotations": annotations});
@@ -85,5 +86,25 @@ fn no_annotation_stops_the_plan_or_gets_a_pod_past_the_operator() {
             assert!(setup.resources.memory <= policy.resource_limits.memory && setup.node_selector.is_empty());
         }
         member.decided().is_some()
+    });
+}
+
+/// An input is two sets of indexes, with `;` between them.
+#[test]
+fn any_indexes_print_as_themselves_and_count_as_a_plain_set_does() {
+    retrial_fuzz::texts(&["0,1,4,6-7;1-5", "9-8,11-4000000000;3,39"], |bytes| {
+        let text = String::from_utf8_lossy(bytes);
+        let (left, right) = text.split_once(';').unwrap_or((&text, ""));
+        let all = Indexes::parse(Some(left), u32::MAX);
+        assert_eq!(Indexes::parse(Some(&all.to_string()), u32::MAX), all);
+
+        let [left, right] = [left, right].map(|text| Indexes::parse(Some(text), 40));
+        let plain = |set: &Indexes| (0..40).filter(|&index| set.contains(index)).collect::<BTreeSet<_>>();
+        let (ours, theirs) = (plain(&left), plain(&right));
+        assert_eq!((&ours, ours.len()), (&plain(&all), left.len() as usize));
+        assert_eq!(plain(&left.union(&right)), &ours | &theirs);
+        assert_eq!(left.shared_with(&right) as usize, (&ours & &theirs).len());
+        assert!(left.missing(40).eq((0..40).filter(|index| !ours.contains(index))));
+        !ours.is_empty()
     });
 }

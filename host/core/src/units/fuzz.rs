@@ -20,6 +20,10 @@ fn whatever_is_read_as_an_amount_is_in_range_and_prints_as_itself() {
         if let Some(millis) = quantity::millis(&text) {
             assert_eq!(quantity::whole(&text), Some(millis.div_ceil(1000)));
         }
+        let padded = format!(" {text}\n");
+        assert_eq!(padded.parse().ok(), size.clone().ok());
+        assert_eq!(padded.parse().ok(), cpus.clone().ok());
+        assert_eq!(duration::parse(&padded).ok(), time.clone().ok());
         size.is_ok() || cpus.is_ok() || time.is_ok()
     });
 }

@@ -6,7 +6,7 @@
 use super::*;
 use crate::observe::messages::{image, kubelet, matches, runtime, scheduler};
 
-fn samples() -> impl Iterator<Item = [&'static str; 4]> {
+pub(super) fn samples() -> impl Iterator<Item = [&'static str; 4]> {
     include_str!("messages.tsv").lines().skip(1).map(|row| row.split('\t').collect::<Vec<_>>().try_into().unwrap())
 }
 
@@ -15,7 +15,7 @@ fn creating() -> Draft {
 }
 
 /// The pod that shows the message, and the verdicts on it at once and after the grace.
-fn seen(reason: &str, message: &str, rules: &PodRules) -> [Observation; 2] {
+pub(super) fn seen(reason: &str, message: &str, rules: &PodRules) -> [Observation; 2] {
     let (pod, is_event) = match reason {
         "FailedMount" | "FailedCreatePodSandBox" => (creating(), true),
         "Unschedulable" => (pod("Pending").unscheduled(reason, message), false),

@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::*;
 
-fn sample() -> String {
-    fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/journals/format-1/journal.jsonl")).unwrap()
+fn samples() -> [String; 2] {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/journals");
+    [1, 2].map(|format| fs::read_to_string(format!("{folder}/format-{format}/journal.jsonl")).unwrap())
 }
 
 #[test]
@@ -21,18 +22,18 @@ fn a_damaged_journal_is_refused_or_gives_only_entries_that_were_written() {
         let mut reader = Reader::open(file.path()).unwrap();
         std::iter::from_fn(|| reader.next_entry().transpose()).collect::<Result<Vec<_>, _>>()
     };
-    let written = entries(sample().as_bytes()).unwrap();
-    retrial_fuzz::texts(&[&sample()], |bytes| {
-        entries(bytes).inspect(|read| assert!(written.starts_with(read))).is_ok()
-    });
+    // One journal alone, since whole lines of another would have right checksums.
+    let [sample, _] = samples();
+    let written = entries(sample.as_bytes()).unwrap();
+    retrial_fuzz::texts(&[sample], |bytes| entries(bytes).inspect(|read| assert!(written.starts_with(read))).is_ok());
 }
 
 /// With right checksums, so that the entries themselves are what is tried.
 #[test]
 fn any_entries_are_refused_or_can_be_reported_and_replayed() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    let entries = sample().lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    retrial_fuzz::trees(vec![entries], |entries| {
+    let entries = |sample: String| sample.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
+    retrial_fuzz::trees(&samples().map(entries), |entries| {
         let objects = entries.as_array().into_iter().flatten().filter_map(Value::as_object).cloned();
         let lines = objects.zip(1..).map(|(mut entry, line)| {
             entry.remove("crc");

@@ -1,13 +1,17 @@
-use retrial_core::text::printable;
+use std::collections::HashSet;
+
+use retrial_core::{names::check_variable, text::printable};
 use retrial_engine::backend::Launch;
 
 use super::*;
 
 const SAMPLES: [&str; 4] = [EXAMPLE, EXPORTED, tasks::PODS, manifests::JOB];
 
-/// An error names the file, and is safe for a terminal.
+/// An error is safe for a terminal, and names a line and a column unless the file is empty.
 fn is_told_well(error: &Error) -> bool {
-    error.to_string().starts_with('f') && error.to_string().lines().all(|line| printable(line) == line)
+    let told = error.to_string();
+    let start = error.position().map_or("f is empty: ".into(), |(line, column)| format!("f:{line}:{column}: "));
+    told.starts_with(&start) && told.lines().all(|line| printable(line) == line)
 }
 
 fn gives_pods_or_an_error(bytes: &[u8]) -> bool {
@@ -37,7 +41,7 @@ fn any_text_gives_pods_or_an_error() {
 #[test]
 fn any_value_in_any_place_gives_pods_or_an_error() {
     let trees = SAMPLES.map(|sample| document::parse("f", sample).unwrap()[0].to_json());
-    retrial_fuzz::trees(trees.into(), |tree| gives_pods_or_an_error(tree.to_string().as_bytes()));
+    retrial_fuzz::trees(&trees, |tree| gives_pods_or_an_error(tree.to_string().as_bytes()));
 }
 
 #[test]
@@ -49,7 +53,13 @@ fn any_sheet_gives_named_items_or_an_error() {
         let results = [read(None), read(Some("id"))];
         for result in &results {
             match result {
-                Ok(items) => assert!(!items.is_empty() && items.iter().all(|item| !item.name.is_empty())),
+                Ok(items) => {
+                    let names: HashSet<_> = items.iter().map(|item| item.name.as_str()).collect();
+                    assert!(!items.is_empty() && names.len() == items.len() && !names.contains(""));
+                    for (name, value) in items.iter().flat_map(|item| &item.variables) {
+                        assert_eq!(check_variable(name, value), Ok(()));
+                    }
+                }
                 Err(error) => assert!(is_told_well(error), "{error}"),
             }
         }
