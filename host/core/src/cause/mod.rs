@@ -1,5 +1,7 @@
 //! Why a task failed, where only its log, its termination message or its exit status tells.
 
+#[cfg(test)]
+mod fuzz;
 mod line;
 mod lines;
 mod pattern;

@@ -4,10 +4,10 @@ use proptest::prelude::*;
 
 use super::*;
 
-struct Sample {
+pub(super) struct Sample {
     file: String,
-    log: String,
-    exit_status: i32,
+    pub(super) log: String,
+    pub(super) exit_status: i32,
     cause: String,
 }
 
@@ -17,7 +17,7 @@ impl Sample {
     }
 }
 
-fn samples() -> Vec<Sample> {
+pub(super) fn samples() -> Vec<Sample> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/logs");
     let read = |file: &str| fs::read_to_string(folder.join(file)).unwrap();
     let sample = |row: &str| {

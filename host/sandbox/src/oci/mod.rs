@@ -4,6 +4,8 @@
 
 mod credentials;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod hosts;
 mod layout;
 mod pull_secret;
