@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::fixture::{ACCOUNT, Install, Job};
+use super::fixture::{ACCOUNT, Install, Job, Simulation, kubelet, succeeds};
 use crate::{
     faults::seed,
     harness::{assert_holds, wait_until},
@@ -32,6 +32,24 @@ fn a_pod_takes_two_writes_and_a_failure_two_more() {
     assert_eq!(writes, [pods, pods + FAILURES, 0], "a create and a release for each pod, and a verdict for a failure");
     wait_until("one Event for each failure", || install.events("some", "Retry").len() == FAILURES);
     assert_eq!(proxy.seen(Kind::List).len(), 1);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn many_retries_do_not_flood_a_job_with_events_and_all_are_logged() {
+    const RETRIES: usize = 40;
+    let install = Install::namespaced();
+    let (controller, simulation) = (install.controller(&["--default-retry-delay", "0s"]), Simulation::new(&install, 1));
+    let job = Job::new("many", "").indexed(RETRIES).spec(json!({"backoffLimitPerIndex": 1}));
+    simulation.complete(job, |pod| match pod["metadata"]["annotations"]["retrial.dev/attempt"] == "1" {
+        true => Some(kubelet::exited(pod, 1, "Error")),
+        false => succeeds(pod),
+    });
+
+    // Events are written in order, and this one is the last.
+    install.tells("many", "Completed", "Job completed");
+    assert!((25..RETRIES).contains(&install.events("many", "Retry").len()));
+    assert_eq!(controller.logged("decided").len(), RETRIES);
 }
 
 #[test]

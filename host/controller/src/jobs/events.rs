@@ -36,6 +36,8 @@ pub(super) struct EventFilter {
     /// The last note and its time, by reason.
     warnings: HashMap<&'static str, (String, Instant)>,
     routine: u32,
+    /// How many retries have been told, and when the last was.
+    retries: Option<(u32, Instant)>,
     told: HashSet<String>,
 }
 
@@ -60,6 +62,15 @@ impl EventFilter {
     /// Whether this is to be told: it has not been, and the Job has not had many such Events.
     pub(super) fn is_news(&mut self, news: &str) -> bool {
         self.told.len() < MOST_ROUTINE as usize && self.told.insert(news.to_owned())
+    }
+
+    /// Whether a retry is to be told. After a Job's first few, one a minute is, so that some Event is always recent.
+    pub(super) fn tells_retry(&mut self) -> bool {
+        let is_told = self.retries.is_none_or(|(told, at)| told < MOST_ROUTINE || at.elapsed() >= SHORTEST_GAP);
+        if is_told {
+            self.retries = Some((self.retries.map_or(1, |(told, _)| told + 1), Instant::now()));
+        }
+        is_told
     }
 
     /// Says that a pod was created or deleted, for a Job's first few.
@@ -110,4 +121,18 @@ pub(super) fn publish_on(
             tracing::warn!(namespace, job, reason = event.reason, "cannot write an Event: {error}");
         }
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_first_retries_are_told_and_then_one_a_minute() {
+        let mut filter = EventFilter::default();
+        for expected in [25, 1, 1] {
+            assert_eq!((0..100).filter(|_| filter.tells_retry()).count(), expected);
+            tokio::time::advance(Duration::from_secs(60)).await;
+        }
+    }
 }

@@ -13,6 +13,7 @@ use retrial_core::{
 };
 use retrial_engine::journal::{Decided, Fact};
 use retrial_kubernetes::{
+    locked,
     observe::{Verdict, task_container},
     request_error::RequestError,
 };
@@ -108,7 +109,9 @@ async fn ask_and_record(
         Action::Finish => (EventType::Warning, "Finish"),
         Action::Terminate => (EventType::Warning, "Terminate"),
     };
-    events::publish(tenant, job, kind, reason, &account, Some(pod));
+    if action != Action::Retry || locked(&handle.state).events.tells_retry() {
+        events::publish(tenant, job, kind, reason, &account, Some(pod));
+    }
     tenant.record(Fact::Failed(Box::new(decided)));
     Ok(())
 }
