@@ -100,8 +100,18 @@ impl JobPods {
             self.pod_ids.insert(summary.pod_id);
             self.open.insert(uid.clone(), JobPod::new(pod, summary, via));
         }
-        let is_done = self.open.get(&uid).is_some_and(|pod| !pod.summary.has_finalizer && pod.summary.has_ended());
-        (change, is_done.then(|| self.close(&uid)).flatten())
+        (change, self.close_if_done(&uid))
+    }
+
+    /// Takes in that we have removed the pod's finalizer. Returns the pod if that closes it.
+    pub(super) fn on_released(&mut self, uid: &str) -> Option<Box<JobPod>> {
+        self.open.get_mut(uid)?.summary.has_finalizer = false;
+        self.close_if_done(uid)
+    }
+
+    fn close_if_done(&mut self, uid: &str) -> Option<Box<JobPod>> {
+        self.open.get(uid).filter(|pod| !pod.summary.has_finalizer && pod.summary.has_ended())?;
+        self.close(uid)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -118,7 +118,7 @@ async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: PodStep) -> R
         PodStep::MarkCounted => {
             patch_pod(handle, pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), SeenVia::Reply).await
         }
-        PodStep::Release => patch_pod(handle, pod, release(), SeenVia::Release).await,
+        PodStep::Release => release_pod(handle, pod).await,
         PodStep::Withdraw | PodStep::SetAside => {
             let (mut patch, via) =
                 if step == PodStep::Withdraw { (release(), SeenVia::Release) } else { (json!({}), SeenVia::Reply) };
@@ -168,6 +168,15 @@ async fn patch_pod(handle: &JobHandle, pod: &Pod, mut patch: Value, via: SeenVia
     let cluster = &handle.tenant.cluster;
     let patched = handle.tenant.request(cluster.patch(&cluster.pod_path(&pod.name_any()), &patch)).await?;
     handle.update(|state| handle.see_pod(state, patched, via));
+    Ok(())
+}
+
+/// Every pod has this write, and nothing in its reply is needed.
+async fn release_pod(handle: &JobHandle, pod: &Pod) -> Result<(), RequestError> {
+    let (cluster, uid, mut patch) = (&handle.tenant.cluster, pod.uid().unwrap_or_default(), release());
+    patch["metadata"]["uid"] = json!(uid);
+    handle.tenant.request(cluster.patch_unread(&cluster.pod_path(&pod.name_any()), &patch)).await?;
+    handle.update(|state| handle.drop_pod(state.pods.on_released(&uid)));
     Ok(())
 }
 

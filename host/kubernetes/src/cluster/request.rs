@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::Pod, apimachinery::pkg::apis::meta::v1::ListMeta};
 use kube::client::Body;
 use retrial_core::units::duration;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -19,6 +19,9 @@ use crate::request_error::{Rejection, RequestError};
 const READ_TIME: Duration = Duration::from_secs(15);
 /// The server gives up on a write after 34 s. We wait longer, so that a create cannot land after we have given up.
 const WRITE_TIME: Duration = Duration::from_secs(35);
+const WHOLE: &str = "application/json";
+/// Protobuf would cost the server less still, but it would then send its errors in protobuf too.
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const PAGE: usize = 500;
 const LONGEST_ERROR: usize = 1 << 20;
 /// Requests that are refused together share one renewal of the credentials.
@@ -37,7 +40,7 @@ impl Cluster {
 
     /// Reads the object or list at a path.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, RequestError> {
-        self.exchange(READ_TIME, Method::GET, path, None).await
+        self.exchange(READ_TIME, Method::GET, path, None, WHOLE).await
     }
 
     /// Reads the list at a path a page at a time, so that a long one takes little memory. The path may have a query.
@@ -64,17 +67,22 @@ impl Cluster {
     }
 
     pub(crate) async fn post_as<T: DeserializeOwned>(&self, path: &str, body: &Value) -> Result<T, RequestError> {
-        self.exchange(WRITE_TIME, Method::POST, path, Some(body)).await
+        self.exchange(WRITE_TIME, Method::POST, path, Some(body), WHOLE).await
     }
 
     /// Sends a merge patch. For pods it is a strategic one, which can take a single finalizer out of a list.
     pub async fn patch<T: DeserializeOwned>(&self, path: &str, patch: &Value) -> Result<T, RequestError> {
-        self.exchange(WRITE_TIME, Method::PATCH, path, Some(patch)).await
+        self.exchange(WRITE_TIME, Method::PATCH, path, Some(patch), WHOLE).await
+    }
+
+    /// The same, for a caller that does not need the patched object.
+    pub async fn patch_unread(&self, path: &str, patch: &Value) -> Result<(), RequestError> {
+        self.exchange::<IgnoredAny>(WRITE_TIME, Method::PATCH, path, Some(patch), METADATA).await.map(drop)
     }
 
     /// Deletes the object at a path.
     pub async fn delete(&self, path: &str, options: &Value) -> Result<Value, RequestError> {
-        self.exchange(READ_TIME, Method::DELETE, path, Some(options)).await
+        self.exchange(READ_TIME, Method::DELETE, path, Some(options), WHOLE).await
     }
 
     /// The pod of this name, if there is one.
@@ -91,8 +99,9 @@ impl Cluster {
         method: Method,
         path: &str,
         body: Option<&Value>,
+        accept: &str,
     ) -> Result<T, RequestError> {
-        let fetch = || async { Ok(self.send(method.clone(), path, body).await?.collect_bytes().await?) };
+        let fetch = || async { Ok(self.send(method.clone(), path, body, accept).await?.collect_bytes().await?) };
         let reply = self.in_turn(limit, fetch).await?;
         serde_json::from_slice(&reply)
             .map_err(|why| RequestError::NoReply(format!("the reply is not Kubernetes' ({why})")))
@@ -100,7 +109,7 @@ impl Cluster {
 
     /// Gets the body of a good reply, unread.
     pub(super) async fn open(&self, limit: Duration, path: &str) -> Result<Body, RequestError> {
-        self.in_turn(limit, || self.send(Method::GET, path, None)).await
+        self.in_turn(limit, || self.send(Method::GET, path, None, WHOLE)).await
     }
 
     /// Makes a request at the client's pace, and once more if the credentials have expired.
@@ -121,7 +130,7 @@ impl Cluster {
     }
 
     // Not by `Client::request`, which drops the headers of an error and with them `Retry-After`.
-    async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Body, RequestError> {
+    async fn send(&self, method: Method, path: &str, body: Option<&Value>, accept: &str) -> Result<Body, RequestError> {
         let kind = match method {
             Method::PATCH if path.starts_with("/api/") => "application/strategic-merge-patch+json",
             Method::PATCH => "application/merge-patch+json",
@@ -131,6 +140,7 @@ impl Cluster {
             .method(method)
             .uri(path)
             .header(header::CONTENT_TYPE, kind)
+            .header(header::ACCEPT, accept)
             .header(header::USER_AGENT, concat!("retrial/", env!("CARGO_PKG_VERSION")))
             .body(body.map_or_else(Body::empty, |body| body.to_string().into_bytes().into()))
             .map_err(kube::Error::HttpError)?;
