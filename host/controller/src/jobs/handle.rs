@@ -37,6 +37,8 @@ pub(super) struct JobState {
     pub(super) is_closed: bool,
     /// Whether the Job must be read before it is planned, since what we know of its pods may be newer.
     pub(super) is_outdated: bool,
+    /// The soonest time for the next reconcile.
+    pub(super) rests_until: Option<Instant>,
     pub(super) pods: JobPods,
     /// The slots whose create is in flight.
     pub(super) creating: BTreeSet<u32>,

@@ -182,6 +182,10 @@ fn on_created(
         let timeout = tenant.leadership.context.settings.backoff.creation_timeout.min(duration::LONGEST);
         handle.see_pod(state, pod, SeenVia::Create(Timestamp::now(), timeout));
     }
+    // A rest must not limit the rate of creates.
+    if state.creating.is_empty() {
+        state.rests_until = None;
+    }
     if let Some(pod) = state.pods.open.get_mut(&uid) {
         pod.pass.get_or_insert(pass);
         pod.probe = probe.filter(|_| !pod.is_in_streak);

@@ -26,11 +26,16 @@ use crate::catalog::Resolved;
 
 /// How long a failure waits for a strategy that has not loaded.
 const STRATEGY_WAIT: Duration = Duration::from_secs(120);
+/// A reconcile looks at every open pod. So a large Job rests between two, and takes in many changes at once.
+const REST_PER_POD: Duration = Duration::from_micros(50);
 
 /// Reconciles the Job, and says when to do so again if nothing happens first.
 pub(super) fn reconcile(handle: &Arc<JobHandle>) -> Action {
     let (state, alarm) = (&mut *locked(&handle.state), &mut Alarm::default());
-    if let Some(job) = &state.job.clone() {
+    if let Some(job) = &state.job.clone()
+        && state.rests_until.is_none_or(|at| alarm.is_due_else_wake(at))
+    {
+        state.rests_until = Some(Instant::now() + REST_PER_POD * state.pods.open.len() as u32);
         let strategy = &handle.tenant.leadership.context.catalog.resolve(job.namespace(), job.strategy());
         let is_outdated = (state.is_outdated || state.reading.is_busy()) && !job.is_finished();
         let cx = &mut Reconciliation { handle, job, strategy, state, alarm };

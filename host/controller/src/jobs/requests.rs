@@ -50,7 +50,7 @@ pub(super) fn write_status(cx: &mut Reconciliation, status: JobStatus, is_urgent
     if !((is_urgent || alarm.is_due_else_wake(batch_at)) && state.writing.enter(alarm)) {
         return;
     }
-    (state.batch_at, state.written_at) = (None, Some(Instant::now()));
+    state.batch_at = None;
     let (job, changed) = (job.clone(), difference(&json!(job.status), json!(status)));
     let patch = json!({"metadata": {"resourceVersion": job.metadata.resource_version}, "status": changed});
     handle.spawn(|handle| async move {
@@ -58,6 +58,7 @@ pub(super) fn write_status(cx: &mut Reconciliation, status: JobStatus, is_urgent
         let written = handle.tenant.request(handle.tenant.cluster.patch::<Job>(&path, &patch)).await;
         handle.update(|state| {
             state.writing.leave(written.as_ref().err());
+            (state.batch_at, state.written_at) = (None, Some(Instant::now()));
             match written {
                 Ok(written) => {
                     announce(&handle, &job, &status);
