@@ -125,6 +125,13 @@ fn people_are_told_what_happened_and_what_follows() {
 }
 
 #[test]
+fn a_strategy_that_faults_is_what_to_mend() {
+    let told = explain(sample("captured-oom"), &["--strategy", "adaptive", "--params", "factr: 3"]);
+    told.exits(0).says("unknown field `factr`").says("Mend the strategy or its `params`");
+    assert!(!told.stderr.contains("strategy: adaptive"), "{}", told.stderr);
+}
+
+#[test]
 fn a_pods_text_cannot_command_the_terminal() {
     let mut pod = sample("captured-out-of-cpu");
     pod["metadata"]["name"] = "a\x1b[2J".into();

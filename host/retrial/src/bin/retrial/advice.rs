@@ -2,12 +2,16 @@
 
 use retrial_core::{
     cause::Cause,
+    decision::Rule,
     failure::{Class, Failure, Limit},
     reason,
 };
 
-/// What the user might try against a failure of this kind.
-pub(crate) fn of(failure: &Failure) -> &'static str {
+/// What the user might try against a failure of this kind, which this rule has decided.
+pub(crate) fn of(failure: &Failure, rule: Rule) -> &'static str {
+    if rule == Rule::OnFault {
+        return "Mend the strategy or its `params`, or choose another answer for its faults with `onFault`.";
+    }
     // A limit that was passed is surer than a log, unless the limit is only a guess from exit status 137.
     let is_sure = failure.limit.is_some() && failure.reason.as_deref() != Some(reason::OOM_INFERRED);
     failure.cause.filter(|_| !is_sure).and_then(for_cause).unwrap_or_else(|| for_reason(failure))

@@ -100,7 +100,7 @@ impl Account {
         self.row("Decision", [format!("{} -- {phrase}", decision.action)]);
         self.row("Because", decision.trail.iter().map(|step| &step.detail));
         self.row("Hint", &decision.hint);
-        self.row("What to try", (decision.action != Action::Retry).then(|| advice::of(&case.failure)));
+        self.row("What to try", (decision.action != Action::Retry).then(|| advice::of(&case.failure, decision.rule)));
     }
 }
 

@@ -57,13 +57,10 @@ fn what_to_try(failure: &Failure, rule: Rule) -> String {
             let budget = format!("raise `{}`, or set `onExhausted: ignore` to go on without the task.", rule.name());
             match (&failure.reason, failure.cause) {
                 (None, None) => format!("Read the log, then {budget}"),
-                _ => format!("{} Else {budget}", advice::of(failure)),
+                _ => format!("{} Else {budget}", advice::of(failure, rule)),
             }
         }
-        Rule::OnFault => {
-            "Mend the strategy or its `params`, or choose another answer for its faults with `onFault`.".to_owned()
-        }
-        _ => advice::of(failure).to_owned(),
+        _ => advice::of(failure, rule).to_owned(),
     }
 }
 
