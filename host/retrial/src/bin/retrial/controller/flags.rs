@@ -89,7 +89,9 @@ impl Flags {
         let map: serde_json::Map<_, _> =
             self.backoff.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
         let documents = document::parse("--backoff", serde_json::Value::Object(map).to_string())?;
-        documents.first().map_or(Ok(backoff::Config::default()), taskfile::settings::backoff)
+        let config = documents.first().map_or(Ok(backoff::Config::default()), taskfile::settings::backoff);
+        // The place is in JSON that the user never wrote.
+        config.map_err(|error| taskfile::Error::new(format!("--backoff: {}", error.message())))
     }
 
     /// `home` is the namespace of the connection.
@@ -199,5 +201,11 @@ mod tests {
             let why = settings(line).unwrap_err();
             assert!(why.contains(words), "{line}: {why}");
         }
+    }
+
+    #[test]
+    fn an_error_in_backoff_quotes_only_what_was_typed() {
+        let why = settings("--backoff jitter=7").unwrap_err();
+        assert_eq!(why, "--backoff: `7` is no share of a delay: write a number from 0 to 1, like `0.2`");
     }
 }

@@ -89,7 +89,6 @@ impl Error {
     }
 
     /// The message alone.
-    #[cfg(test)]
     pub(crate) fn message(&self) -> &str {
         &self.message
     }
