@@ -63,8 +63,6 @@ pub(super) enum SeenVia {
     Watch,
     /// The reply to a create, when it came, and how long the watch has to show the pod.
     Create(Timestamp, Duration),
-    /// The reply to the removal of the finalizer. If that let the pod go, the reply may still show the finalizer.
-    Release,
     /// The reply to any other request.
     Reply,
 }
@@ -179,7 +177,7 @@ impl JobPod {
             ended: is_new && summary.has_ended() && !before.has_ended(),
             was_released: before.has_finalizer && !summary.has_finalizer && !self.writing.is_busy(),
         };
-        let has_finalizer = before.has_finalizer && (summary.has_finalizer || !is_new) && via != SeenVia::Release;
+        let has_finalizer = before.has_finalizer && (summary.has_finalizer || !is_new);
         if is_new {
             // The reply to the write that withdrew a pod may not show the mark, if the write let the pod go.
             if before.state == PodState::Withdrawn {
@@ -255,7 +253,7 @@ mod tests {
         assert!(pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Reply).0.ended);
         pods.see(pod(2, "Running", &[FINALIZER]), SeenVia::Watch);
         assert!(pods.open["u"].summary.has_ended());
-        pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Release);
+        pods.on_released("u");
         pods.see(pod(3, "Failed", &[FINALIZER]), SeenVia::Watch);
         assert_eq!((pods.open.len(), pods.pod_ids.len()), (0, 1));
     }

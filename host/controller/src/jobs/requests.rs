@@ -50,7 +50,6 @@ pub(super) fn write_status(cx: &mut Reconciliation, status: JobStatus, is_urgent
     if !((is_urgent || alarm.is_due_else_wake(batch_at)) && state.writing.enter(alarm)) {
         return;
     }
-    state.batch_at = None;
     let (job, changed) = (job.clone(), difference(&json!(job.status), json!(status)));
     let patch = json!({"metadata": {"resourceVersion": job.metadata.resource_version}, "status": changed});
     handle.spawn(|handle| async move {
@@ -116,17 +115,18 @@ async fn write_pod(handle: &JobHandle, job: &Job, pod: &Pod, step: PodStep) -> R
     match step {
         PodStep::Decide => unreachable!("decisions are taken together, since they are numbered"),
         PodStep::Halt => record_outcome(handle, pod, &StoredOutcome::Succeeded, true).await,
-        PodStep::MarkCounted => {
-            patch_pod(handle, pod, json!({"metadata": {"annotations": {COUNTED: "true"}}}), SeenVia::Reply).await
-        }
+        PodStep::MarkCounted => patch_pod(handle, pod, json!({"metadata": {"annotations": {COUNTED: "true"}}})).await,
         PodStep::Release => release_pod(handle, pod).await,
         PodStep::Withdraw | PodStep::SetAside => {
-            let (mut patch, via) =
-                if step == PodStep::Withdraw { (release(), SeenVia::Release) } else { (json!({}), SeenVia::Reply) };
+            let mut patch = if step == PodStep::Withdraw { release() } else { json!({}) };
             // A pod that has just succeeded must be counted, not taken back.
             patch["metadata"]["resourceVersion"] = json!(pod.metadata.resource_version);
             patch["metadata"]["annotations"] = json!({VERDICT: json!(StoredOutcome::Withdrawn).to_string()});
-            patch_pod(handle, pod, patch, via).await
+            patch_pod(handle, pod, patch).await?;
+            if step == PodStep::Withdraw {
+                on_released(handle, pod);
+            }
+            Ok(())
         }
         PodStep::Delete => {
             let (tenant, options) = (&handle.tenant, json!({"preconditions": {"uid": pod.metadata.uid}}));
@@ -154,31 +154,39 @@ pub(super) async fn record_outcome(
     if halts {
         let mut halting = plain.clone();
         halting["spec"] = json!({"activeDeadlineSeconds": HALT_SECONDS});
-        match Retries::briefly(|| patch_pod(handle, pod, halting.clone(), SeenVia::Reply)).await {
+        match Retries::briefly(|| patch_pod(handle, pod, halting.clone())).await {
             // Where a policy forbids that, a later plan deletes the pod instead.
             Err(error) if !error.is_transient() => {}
             result => return result,
         }
     }
-    Retries::briefly(|| patch_pod(handle, pod, plain.clone(), SeenVia::Reply)).await
+    Retries::briefly(|| patch_pod(handle, pod, plain.clone())).await
 }
 
-async fn patch_pod(handle: &JobHandle, pod: &Pod, mut patch: Value, via: SeenVia) -> Result<(), RequestError> {
-    // A UID cannot change, so another pod of the same name refuses the patch.
-    patch["metadata"]["uid"] = json!(pod.metadata.uid);
-    let cluster = &handle.tenant.cluster;
+async fn patch_pod(handle: &JobHandle, pod: &Pod, patch: Value) -> Result<(), RequestError> {
+    let (cluster, patch) = (&handle.tenant.cluster, only_for(pod, patch));
     let patched = handle.tenant.request(cluster.patch(&cluster.pod_path(&pod.name_any()), &patch)).await?;
-    handle.update(|state| handle.see_pod(state, patched, via));
+    handle.update(|state| handle.see_pod(state, patched, SeenVia::Reply));
     Ok(())
 }
 
 /// Every pod has this write, and nothing in its reply is needed.
 async fn release_pod(handle: &JobHandle, pod: &Pod) -> Result<(), RequestError> {
-    let (cluster, uid, mut patch) = (&handle.tenant.cluster, pod.uid().unwrap_or_default(), release());
-    patch["metadata"]["uid"] = json!(uid);
+    let (cluster, patch) = (&handle.tenant.cluster, only_for(pod, release()));
     handle.tenant.request(cluster.patch_unread(&cluster.pod_path(&pod.name_any()), &patch)).await?;
-    handle.update(|state| handle.drop_pod(state.pods.on_released(&uid)));
+    on_released(handle, pod);
     Ok(())
+}
+
+/// A UID cannot change, so another pod of the same name refuses the patch.
+fn only_for(pod: &Pod, mut patch: Value) -> Value {
+    patch["metadata"]["uid"] = json!(pod.metadata.uid);
+    patch
+}
+
+/// The reply cannot say this: if the write let the pod go, the reply may still show the finalizer.
+fn on_released(handle: &JobHandle, pod: &Pod) {
+    handle.update(|state| handle.drop_pod(state.pods.on_released(&pod.uid().unwrap_or_default())));
 }
 
 /// Takes in the end of a write to a pod, which has held this throttle.
@@ -240,7 +248,7 @@ async fn restore_label(handle: &JobHandle, pod: &Pod) -> Result<(), RequestError
     if pod.labels().get(LABEL) == Some(&bucket) {
         return Ok(());
     }
-    patch_pod(handle, pod, json!({"metadata": {"labels": {LABEL: bucket}}}), SeenVia::Reply).await
+    patch_pod(handle, pod, json!({"metadata": {"labels": {LABEL: bucket}}})).await
 }
 
 /// The merge patch from one state to another. It leaves alone the fields of a newer Kubernetes.
